@@ -1,0 +1,51 @@
+"""Galaxies in memory, in one set of units, whatever file they came from."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+ZERO_POINT = 31.4  # the AB magnitude of 1 nJy
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of a catalogue beyond its rows. None means that the file does not say."""
+
+    name: str = "the table"
+    paths: tuple[str, ...] = ()
+    kind: str | None = None
+    dereddened: bool | None = None
+    has_ids: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Rows of galaxies, with float32 fluxes and errors in nJy, one column a band.
+
+    An unobserved or invalid band has a NaN flux. An undetected one has its measured flux, or a
+    flux of 0 and a NaN error where the file gave only a sentinel. Any other NaN error is unknown.
+    """
+
+    ids: np.ndarray
+    bands: tuple[str, ...]
+    flux: np.ndarray
+    flux_error: np.ndarray
+    redshift: np.ndarray | None = None
+    weight: np.ndarray | None = None
+    group: np.ndarray | None = None
+    position: np.ndarray | None = None
+    extra: dict[str, np.ndarray] = field(default_factory=dict)
+    kept: dict[str, np.ndarray] = field(default_factory=dict)
+    origin: Origin = Origin()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Catalog":
+        changes: dict = {}
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                changes[name] = value[rows]
+            elif isinstance(value, dict):
+                changes[name] = {key: column[rows] for key, column in value.items()}
+        return replace(self, **changes)

@@ -1,0 +1,51 @@
+"""What every numba kernel shares: its options, and an exp and a log that vectorise."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+# NaN and infinity keep their meaning: only the order of sums and fused multiply-adds are free.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a serial function that releases the GIL, and cache it on disk."""
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small helper into the kernels that call it."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+single = np.float32
+
+
+@inline
+def exp(x: float) -> float:
+    """e**x in float32, to 1e-5. libm's would stop the loop around it from vectorising."""
+    power = min(max(single(x) * single(1.442695041), single(-100)), single(100))
+    whole = np.floor(power + single(0.5))
+    part = power - whole
+    series = single(0.0096181291) + part * single(0.0013333558)
+    series = single(0.2402265070) + part * (single(0.0555041087) + part * series)
+    series = single(1) + part * (single(0.6931471806) + part * series)
+    return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@inline
+def log(x: float) -> float:
+    """ln(x) in float32, to 1e-6, for positive x."""
+    bits = single(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))
+    mantissa = np.int32(bits - np.int32(exponent << np.int32(23))).view(np.float32)
+    ratio = (mantissa - single(1)) / (mantissa + single(1))
+    square = ratio * ratio
+    series = single(2) + square * (single(2 / 3) + square * (single(0.4) + square * single(2 / 7)))
+    return ratio * series + single(exponent) * single(0.6931471806)

@@ -1,0 +1,36 @@
+"""Messages and progress on standard error: a bar on a terminal, plain lines in a log."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("photoz")
+
+SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def progress(task: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with each amount done. Silent unless `log` shows INFO."""
+    if not log.isEnabledFor(logging.INFO):
+        yield lambda amount: None
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            handle = bar.add_task(task, total=total)
+            yield lambda amount: bar.advance(handle, amount)
+    else:
+        done, shown = 0, time.monotonic()
+
+        def advance(amount: int) -> None:
+            nonlocal done, shown
+            done += amount
+            if time.monotonic() - shown > SECONDS_BETWEEN_LINES:
+                shown = time.monotonic()
+                log.info("%s: %s%s", task, f"{done:,}", f" of {total:,}" if total else "")
+
+        yield advance
