@@ -1,0 +1,75 @@
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy.stats import ks_2samp
+
+from photoz import InputError, simulate
+from photoz.simulation.survey import DES, MAX_ROWS, spectroscopic_rate, write_simulation
+
+
+@pytest.fixture(scope="module")
+def large():
+    return simulate(train=100_000, target=100_000)
+
+
+def depth(columns, band):
+    """The magnitude at which the error is a tenth of the flux."""
+    near = np.abs(columns[f"magerr_{band}"] - 0.10857) < 0.03
+    magnitude, error = columns[f"mag_{band}"][near], columns[f"magerr_{band}"][near]
+    return np.median(magnitude - 2.5 * np.log10(error / 0.10857))
+
+
+def test_galaxies_are_distinct_across_blocks_and_sets(large):
+    train, target = large
+    for name in ("id", "redshift"):
+        assert len(np.unique(np.concatenate([train[name], target[name]]))) > 199_990
+
+
+def test_the_seed_fixes_the_galaxies_whatever_the_other_sets_size():
+    first, again, other = simulate(200, 300, 1), simulate(200, 50, 1), simulate(200, 300, 2)
+    np.testing.assert_equal(first[0], again[0])
+    assert not np.isin(first[1]["redshift"], other[1]["redshift"]).any()
+
+
+@pytest.mark.parametrize("band", "gry")
+def test_depths_are_those_of_des(large, band):
+    assert depth(large[1], band) == pytest.approx(DES[band].depth, abs=0.15)
+
+
+def test_only_the_target_is_made_shallower():
+    train, target = simulate(20_000, 20_000, shallower=1)
+    assert depth(train, "y") - depth(target, "y") == pytest.approx(1, abs=0.1)
+
+
+def test_some_bands_are_undetected_and_say_so_in_both_columns(large):
+    undetected = large[1]["mag_g"] == 99
+    assert 0.0005 < undetected.mean() < 0.05
+    np.testing.assert_array_equal(undetected, large[1]["magerr_g"] == 99)
+
+
+def test_the_training_set_is_biased_and_its_true_weights_undo_that(large):
+    train, target = large
+    assert ks_2samp(train["mag_i"], target["mag_i"]).statistic > 0.3
+    assert train["redshift"].mean() < target["redshift"].mean() - 0.08
+    weighted = np.average(train["redshift"], weights=1 / spectroscopic_rate(train["mag_i"]))
+    assert weighted == pytest.approx(target["redshift"].mean(), abs=0.005)
+
+
+def test_nine_bands_are_finite():
+    _, target = simulate(1, 5000, bands=9)
+    assert sum(name.startswith("mag_") for name in target) == 9
+    assert all(np.isfinite(column).all() for column in target.values())
+
+
+@pytest.mark.parametrize(
+    "bad", [{"train": 0}, {"target": MAX_ROWS + 1}, {"seed": -1}, {"bands": 6}, {"shallower": -1}]
+)
+def test_bad_sizes_are_refused_by_name(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        simulate(**bad)
+
+
+def test_files_hold_the_same_columns(simulated, tmp_path):
+    for columns, path in zip(simulated, write_simulation(simulated, tmp_path / "new"), strict=True):
+        table = pq.read_table(path)
+        np.testing.assert_equal({name: table[name].to_numpy() for name in columns}, columns)
