@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or newer has to be there.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
+
+.PHONY: pipeline lint test test-cluster accuracy benchmark docs
+
+# The example, or with TRAIN=... TARGET=... your own files. The results go to output/.
+pipeline: .venv/ready
+ifeq ($(TRAIN)$(TARGET),)
+	$(BIN)/photoz simulate -o output/example
+	$(BIN)/photoz run pipelines/example.toml
+else
+	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/run.toml --force
+	$(BIN)/photoz run output/run.toml
+endif
+
+lint: .venv/ready-test
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-cluster: .venv/ready-test
+	tests/cluster/slurm.sh
+
+accuracy: .venv/ready-test
+	$(BIN)/python tests/benchmarks/accuracy.py $(ARGS)
+
+benchmark: .venv/ready-test
+	$(BIN)/python tests/benchmarks/speed.py $(ARGS)
+
+docs: .venv/ready-docs
+	$(BIN)/mkdocs build --strict
+
+# uv installs and byte-compiles several times faster than pip.
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/ready: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q photoz
+	touch $@
+
+.venv/ready-test: .venv/ready
+	$(INSTALL) --editable ".[cluster,rail]" --group test
+	touch $@
+
+.venv/ready-docs: .venv/ready
+	$(INSTALL) --group docs
+	touch $@
