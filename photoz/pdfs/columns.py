@@ -1,0 +1,52 @@
+"""The columns that stand beside each PDF, and what they mean."""
+
+from enum import IntFlag
+
+OUTLIER_LIMIT = 0.15  # in abs(zbest - z) / (1 + z)
+MAGNITUDE_PREFIX = "asinh_mag_"
+
+# The 68% interval is one standard deviation of a Gaussian, as in sigma68.
+QUANTILES = {"zmedian": 0.5, "zlo68": 0.158655, "zhi68": 0.841345, "zlo95": 0.025, "zhi95": 0.975}
+
+
+class Flag(IntFlag):
+    """The bits of the `flags` column; 0 is clean."""
+
+    NO_BAND = 1
+    MISSING_BAND = 2
+    OUTSIDE = 4
+    TRAINING = 8
+
+
+DESCRIPTIONS = {
+    "id": "The input's id, or its row number if it has none",
+    "zbest": "Redshift from the single best estimator",
+    "zmode": "Mode of the PDF",
+    "zmean": "Mean of the PDF",
+    "zmedian": "Median of the PDF",
+    "zstd": "Standard deviation of the PDF",
+    "zlo68": "Lower end of the central 68.27% interval",
+    "zhi68": "Upper end of the central 68.27% interval",
+    "zlo95": "Lower end of the central 95% interval",
+    "zhi95": "Upper end of the central 95% interval",
+    "zsample": "One draw from the PDF, fixed by the seed and the id",
+    "zspread": "Disagreement of the members: the epistemic part of the error",
+    "p_outlier": f"Mass of the PDF with abs(zbest - z) > {OUTLIER_LIMIT} (1 + z)",
+    "q_nn": "Coverage by the training set, from 0 (none) to 1",
+    "flags": "1 no band, 2 band missing, 4 outside training, 8 training galaxy",
+}
+
+_OTHERS = {
+    "weight": "The input's weight",
+    "pdf": "Probability density at each redshift of the grid",
+    "pdf_weights": "Weights of the PDF's Gaussians",
+    "pdf_means": "Means of the PDF's Gaussians",
+    "pdf_stds": "Standard deviations of the PDF's Gaussians",
+}
+
+
+def describe_column(name: str) -> str:
+    """One line on any column of a PDF file."""
+    if name.startswith(MAGNITUDE_PREFIX):
+        return "Asinh magnitude as the model saw it; NaN if unobserved"
+    return DESCRIPTIONS.get(name) or _OTHERS.get(name, "Carried over from the input")

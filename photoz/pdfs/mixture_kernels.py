@@ -1,0 +1,241 @@
+"""Compiled loops over Gaussian mixtures.
+
+Rows are copied into blocks of LANES, and the inner loops run across a block, so that they
+vectorise. A short block is padded, and a lane that has converged stands still: every row meets
+the same instructions wherever it is, and gets the same bits.
+"""
+
+import numpy as np
+
+from photoz.compiled import exp, inline, kernel, log, single
+
+WEIGHT_UNIT = 2.0**-15
+MEAN_BITS = 15  # of mantissa
+STD_BITS = 7
+
+LANES = 64
+WEIGHT, MEAN, SHARPNESS = range(3)  # the planes of a block; sharpness is 1 / deviation
+REACH = 6.0  # quantiles are sought within this many deviations of a Gaussian
+GAUSSIAN_PEAK = 0.3989422804
+
+
+@inline
+def _rounded(value: float, bits: int) -> float:
+    unit = 1 << (23 - bits)
+    return np.int32((single(value).view(np.int32) + unit // 2) & -unit).view(np.float32)
+
+
+@kernel
+def round_components(weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
+    """Round in place to the digits that matter, leaving weights that sum to exactly 1."""
+    for row in range(len(weights)):
+        total, largest, valid = 0.0, 0, True
+        for k in range(weights.shape[1]):
+            weight = weights[row, k]
+            total += weight
+            largest = k if weight > weights[row, largest] else largest
+            valid &= (weight >= 0) & (stds[row, k] > 0) & np.isfinite(means[row, k] + stds[row, k])
+        if not (valid and 0 < total < np.inf):
+            for k in range(weights.shape[1]):
+                weights[row, k] = means[row, k] = stds[row, k] = np.nan
+            continue
+        scale, left = 1 / (total * WEIGHT_UNIT), 1.0
+        for k in range(weights.shape[1]):
+            weights[row, k] = np.rint(weights[row, k] * scale) * WEIGHT_UNIT
+            left -= weights[row, k]
+            means[row, k] = _rounded(means[row, k], MEAN_BITS)
+            stds[row, k] = _rounded(stds[row, k], STD_BITS)
+        weights[row, largest] += left
+
+
+@inline
+def _load(
+    weights: np.ndarray, means: np.ndarray, stds: np.ndarray, first: int, block: np.ndarray
+) -> None:
+    for lane in range(LANES):
+        row = min(first + lane, len(weights) - 1)
+        for k in range(weights.shape[1]):
+            block[WEIGHT, k, lane] = weights[row, k]
+            block[MEAN, k, lane] = means[row, k]
+            block[SHARPNESS, k, lane] = single(1) / stds[row, k]
+
+
+@inline
+def _load_column(values: np.ndarray, first: int, column: int, lanes: np.ndarray) -> None:
+    for lane in range(LANES):
+        lanes[lane] = values[min(first + lane, len(values) - 1), column]
+
+
+@inline
+def _store_column(lanes: np.ndarray, first: int, column: int, out: np.ndarray) -> None:
+    for lane in range(min(LANES, len(out) - first)):
+        out[first + lane, column] = lanes[lane]
+
+
+@inline
+def _lanes() -> np.ndarray:
+    return np.zeros(LANES, np.float32)
+
+
+@kernel
+def _density_and_mass(block: np.ndarray, z: np.ndarray, pdf: np.ndarray, cdf: np.ndarray) -> None:
+    """The tail of a Gaussian is from Abramowitz & Stegun 26.2.17, good to 1e-7."""
+    for lane in range(LANES):
+        pdf[lane] = cdf[lane] = 0
+    for k in range(block.shape[1]):
+        for lane in range(LANES):
+            weight, sharpness = block[WEIGHT, k, lane], block[SHARPNESS, k, lane]
+            pull = (z[lane] - block[MEAN, k, lane]) * sharpness
+            height = weight * single(GAUSSIAN_PEAK) * _bell(pull)
+            t = single(1) / (single(1) + single(0.2316419) * abs(pull))
+            series = single(1.781477937) + t * (single(-1.821255978) + t * single(1.330274429))
+            tail = height * t * (single(0.319381530) + t * (single(-0.356563782) + t * series))
+            pdf[lane] += height * sharpness
+            cdf[lane] += weight - tail if pull > 0 else tail
+
+
+@inline
+def _bell(pull: float) -> float:
+    """exp(-pull**2 / 2), and 0 far out, where products would be denormal and so slow."""
+    return single(0) if abs(pull) > single(10) else exp(single(-0.5) * pull * pull)
+
+
+@kernel
+def evaluate(
+    weights: np.ndarray,
+    means: np.ndarray,
+    stds: np.ndarray,
+    z: np.ndarray,
+    out: np.ndarray,
+    cumulative: bool,
+) -> None:
+    block = np.zeros((3, weights.shape[1], LANES), np.float32)
+    points, pdf, cdf = _lanes(), _lanes(), _lanes()
+    for first in range(0, len(weights), LANES):
+        _load(weights, means, stds, first, block)
+        for column in range(z.shape[1]):
+            _load_column(z, first, column, points)
+            _density_and_mass(block, points, pdf, cdf)
+            _store_column(cdf if cumulative else pdf, first, column, out)
+
+
+@kernel
+def _solve(block: np.ndarray, level: np.ndarray, z: np.ndarray) -> None:
+    """Find quantiles by Newton's method, bisecting wherever it leaves the bracket or dawdles."""
+    low, high, tolerance, pdf, cdf = _lanes(), _lanes(), _lanes(), _lanes(), _lanes()
+    _bracket(block, level, z, low, high, tolerance)
+    for iteration in range(64):
+        _density_and_mass(block, z, pdf, cdf)
+        trusted = iteration < 12 or iteration % 2 == 0
+        moving = np.int32(0)
+        for lane in range(LANES):
+            here, excess, enough = z[lane], cdf[lane] - level[lane], tolerance[lane]
+            below = here if excess < 0 else low[lane]
+            above = high[lane] if excess < 0 else here
+            newton = here - excess / pdf[lane]
+            inside = (newton >= below) & (newton <= above) & trusted
+            there = newton if inside else single(0.5) * (below + above)
+            onward = abs(there - here) > (enough if inside else single(0.01) * enough)
+            z[lane] = there if enough > 0 else here
+            low[lane], high[lane] = below, above
+            tolerance[lane] = enough if onward else single(0)
+            moving = np.int32(moving + (onward & (enough > 0)))
+        if not moving:
+            break
+
+
+@inline
+def _bracket(
+    block: np.ndarray,
+    level: np.ndarray,
+    z: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tolerance: np.ndarray,
+) -> None:
+    """Start from the mean of the Gaussians' own quantiles, taking each for a logistic."""
+    for lane in range(LANES):
+        z[lane], low[lane], high[lane], tolerance[lane] = 0, np.inf, -np.inf, np.inf
+    for k in range(block.shape[1]):
+        for lane in range(LANES):
+            mean, std = block[MEAN, k, lane], single(1) / block[SHARPNESS, k, lane]
+            odds = (level[lane] + single(1e-4)) / (single(1.0001) - level[lane])
+            z[lane] += block[WEIGHT, k, lane] * (mean + std * single(0.55) * log(odds))
+            low[lane] = min(low[lane], mean - single(REACH) * std)
+            high[lane] = max(high[lane], mean + single(REACH) * std)
+            tolerance[lane] = min(tolerance[lane], single(0.01) * std)
+
+
+@kernel
+def _climb(block: np.ndarray, z: np.ndarray, steps: int, mode: np.ndarray, top: np.ndarray) -> None:
+    """Take Newton steps up the density from z, noting in `mode` and `top` the highest point met."""
+    pdf, slope, stiffness, spread = _lanes(), _lanes(), _lanes(), _lanes()
+    for _ in range(steps):
+        for k in range(block.shape[1]):
+            for lane in range(LANES):
+                sharpness = block[SHARPNESS, k, lane]
+                pull = (block[MEAN, k, lane] - z[lane]) * sharpness
+                height = block[WEIGHT, k, lane] * sharpness * _bell(pull)
+                pdf[lane] += height
+                slope[lane] += height * sharpness * pull
+                stiffness[lane] += height * sharpness * sharpness
+                spread[lane] += height * sharpness * sharpness * pull * pull
+        for lane in range(LANES):
+            higher = pdf[lane] > top[lane]
+            mode[lane] = z[lane] if higher else mode[lane]
+            top[lane] = pdf[lane] if higher else top[lane]
+            # The curvature of the log density, held away from 0 on a flat top.
+            curvature = stiffness[lane] - spread[lane] + slope[lane] * slope[lane] / pdf[lane]
+            z[lane] += slope[lane] / max(curvature, single(0.3) * stiffness[lane])
+            pdf[lane] = slope[lane] = stiffness[lane] = spread[lane] = 0
+
+
+@inline
+def _find_mode(block: np.ndarray, mode: np.ndarray) -> None:
+    """Climb a little from every mean, and then on from the best."""
+    z, top = _lanes(), _lanes()
+    for k in range(block.shape[1]):
+        for lane in range(LANES):
+            z[lane] = block[MEAN, k, lane]
+        _climb(block, z, 2, mode, top)
+    for lane in range(LANES):
+        z[lane] = mode[lane]
+    _climb(block, z, 6, mode, top)
+    for lane in range(LANES):
+        mode[lane] = mode[lane] if top[lane] > 0 else np.nan
+
+
+@inline
+def _moments(block: np.ndarray, lane: int) -> tuple[float, float]:
+    mean = variance = 0.0
+    for k in range(block.shape[1]):
+        mean += block[WEIGHT, k, lane] * block[MEAN, k, lane]
+    for k in range(block.shape[1]):
+        offset, std = block[MEAN, k, lane] - mean, single(1) / block[SHARPNESS, k, lane]
+        variance += block[WEIGHT, k, lane] * (offset * offset + std * std)
+    return mean, np.sqrt(variance)
+
+
+@kernel
+def summarise(
+    weights: np.ndarray,
+    means: np.ndarray,
+    stds: np.ndarray,
+    levels: np.ndarray,
+    out: np.ndarray,
+    moments: bool,
+) -> None:
+    """Fill each row with its quantiles and then, if `moments`, its mode, mean and deviation."""
+    block = np.zeros((3, weights.shape[1], LANES), np.float32)
+    level, z, count = _lanes(), _lanes(), levels.shape[1]
+    for first in range(0, len(weights), LANES):
+        _load(weights, means, stds, first, block)
+        for column in range(count):
+            _load_column(levels, first, column, level)
+            _solve(block, level, z)
+            _store_column(z, first, column, out)
+        if moments:
+            _find_mode(block, z)
+            _store_column(z, first, count, out)
+            for lane in range(min(LANES, len(out) - first)):
+                out[first + lane, count + 1], out[first + lane, count + 2] = _moments(block, lane)

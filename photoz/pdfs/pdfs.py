@@ -1,0 +1,245 @@
+"""The PDFs of a catalogue, with the columns that describe each galaxy."""
+
+import html
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photoz.errors import InputError
+from photoz.files import PathLike
+from photoz.pdfs.columns import DESCRIPTIONS, Flag
+from photoz.pdfs.dtypes import common_type, convert
+from photoz.pdfs.draws import uniform_draws
+from photoz.pdfs.shapes import Shapes
+
+if TYPE_CHECKING:
+    import astropy.table
+    import matplotlib.axes
+    import pandas
+
+Rows = int | slice | Sequence[int] | np.ndarray
+
+STREAM_ROWS = 16_384
+
+
+class PDFs:
+    """A redshift PDF for each galaxy, and columns such as `id`, `zbest` and `flags`.
+
+    `pdfs["zbest"]` is a column. `pdfs[3]`, `pdfs[:10]`, `pdfs[mask]` and `pdfs.lookup(ids)` are
+    the PDFs of some galaxies. A galaxy with no PDF gives NaN from every method.
+    """
+
+    def __init__(
+        self,
+        shapes: Shapes,
+        columns: dict[str, np.ndarray],
+        provenance: dict[str, Any] | None = None,
+        model: Any = None,
+    ) -> None:
+        for name, column in columns.items():
+            if len(column) != len(shapes):
+                raise InputError(f"Column {name!r} has {len(column)} rows for {len(shapes)} PDFs.")
+        self._shapes, self._columns = shapes, columns
+        self.provenance = provenance or {}
+        self.model = model
+
+    @property
+    def shapes(self) -> Any:
+        """The PDFs alone, as `GridPDFs` or `MixturePDFs`."""
+        return self._shapes
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """All columns by name."""
+        return self.read_columns(self.names)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return list(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._shapes)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    @overload
+    def __getitem__(self, key: str) -> np.ndarray: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __getitem__(self, key: Rows) -> "PDFs": ...
+
+    def __getitem__(self, key: str | Rows) -> "np.ndarray | PDFs":
+        if isinstance(key, str):
+            return self.read_columns([key])[key]
+        return self._select(key if isinstance(key, slice) else _row_numbers(key, len(self)))
+
+    def _select(self, rows: slice | np.ndarray) -> "PDFs":
+        columns = {name: column[rows] for name, column in self._columns.items()}
+        return PDFs(self._shapes[rows], columns, self.provenance, self.model)
+
+    def read_columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """Some columns by name. From a file, only these are read."""
+        self._check_names(names)
+        return {name: self._columns[name] for name in names}
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self:
+                known = ", ".join(self.names) or "none"
+                raise InputError(f"The PDFs have no column {name!r}. Their columns: {known}.")
+
+    def load(self, names: Sequence[str] | None = None) -> "PDFs":
+        """These PDFs in memory, with the named columns or else all."""
+        columns = self.read_columns(self.names if names is None else names)
+        return PDFs(self.shapes, columns, self.provenance, self.model)
+
+    def chunks(self, rows: int = STREAM_ROWS) -> Iterator["PDFs"]:
+        """Consecutive slices, at least one. Those of a file are read only when used."""
+        for start in range(0, max(len(self), 1), rows):
+            yield self[start : start + rows]
+
+    @staticmethod
+    def concatenate(parts: Sequence["PDFs"]) -> "PDFs":
+        """The rows of all parts, in order, with the provenance of the first."""
+        first = parts[0]
+        shapes = [part.shapes for part in parts]
+        columns = join_columns([part.columns for part in parts])
+        return PDFs(shapes[0].concatenate(shapes), columns, first.provenance, first.model)
+
+    def lookup(self, ids: ArrayLike) -> "PDFs":
+        """The PDFs of one id or several, in the order given. Each must occur exactly once."""
+        import pandas
+
+        # As objects, large integers of mixed sign stay exact.
+        wanted = pandas.Index(np.atleast_1d(np.asarray(ids, object)).tolist())
+        rows = np.zeros(len(wanted), int)
+        distinct = wanted.unique()
+        found = np.concatenate([distinct.get_indexer(chunk["id"]) for chunk in self.chunks()])
+        hits, slots = np.flatnonzero(found >= 0), distinct.get_indexer(wanted)
+        rows[found[hits]] = hits
+        matches = np.bincount(found[hits], minlength=len(distinct))
+        for slot in np.flatnonzero(matches != 1)[:1]:
+            raise InputError(f"The id {distinct[slot]} is in {matches[slot]} rows of the PDFs.")
+        return self[rows[slots]]
+
+    def pdf(self, z: ArrayLike) -> np.ndarray:
+        """The density at one z, (rows,); at m of them, (rows, m); or at each row's own m."""
+        return self.shapes.pdf(z)
+
+    def cdf(self, z: ArrayLike) -> np.ndarray:
+        """The probability of a redshift below z, in the shapes of `pdf`."""
+        return self.shapes.cdf(z)
+
+    def quantile(self, q: ArrayLike) -> np.ndarray:
+        """The redshift below which lies the share q of the probability, in the shapes of `pdf`."""
+        return self.shapes.quantile(q)
+
+    def sample(self, n: int = 1, seed: int = 0) -> np.ndarray:
+        """Draw n redshifts for each galaxy, (rows, n), fixed by the seed and its id."""
+        draws = uniform_draws(self._ids(), seed)
+        streams = draws.view(np.uint64)[:, None] + np.arange(n, dtype=np.uint64)
+        return self.quantile(uniform_draws(streams.ravel(), seed).reshape(streams.shape))
+
+    def _ids(self) -> np.ndarray:
+        return self["id"] if "id" in self else np.arange(len(self))
+
+    def summary(self) -> "pandas.DataFrame":
+        """The point estimates, intervals and quality of each galaxy.
+
+        Where another code's file lacks those that follow from the PDF, they are computed.
+        """
+        import pandas
+
+        columns = self.read_columns([name for name in DESCRIPTIONS if name in self])
+        if not set(self[:0].shapes.summaries(np.empty(0))) <= set(columns):
+            draws = np.split(
+                uniform_draws(self._ids(), 0), range(STREAM_ROWS, len(self), STREAM_ROWS)
+            )
+            chunks = zip(self.chunks(), draws, strict=True)
+            columns = join_columns([part.shapes.summaries(draw) for part, draw in chunks]) | columns
+        return pandas.DataFrame({name: columns[name] for name in DESCRIPTIONS if name in columns})
+
+    def plot(self, i: Rows = 0, ax: "matplotlib.axes.Axes | None" = None) -> "matplotlib.axes.Axes":
+        """Draw the PDFs of one row or a few, with their 68% intervals and `zbest`."""
+        from photoz.pdfs.plot import plot_pdfs
+
+        chosen = self[i]
+        return plot_pdfs(chosen.shapes, chosen.columns, ax)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """All columns, without the PDFs themselves."""
+        import pandas
+
+        columns = self.columns.items()
+        return pandas.DataFrame({name: list(x) if x.ndim > 1 else x for name, x in columns})
+
+    def to_table(self) -> "astropy.table.Table":
+        """An astropy table of all columns and the PDFs, with descriptions, and the grid in meta."""
+        from photoz.pdfs.export import to_table
+
+        return to_table(self.shapes, self.columns, self.provenance)
+
+    def to_qp(self) -> Any:
+        """A `qp.Ensemble` with the columns as its `ancil`. Needs the package qp-prob."""
+        from photoz.pdfs.export import to_qp
+
+        return to_qp(self.shapes, self.columns)
+
+    def save(self, path: PathLike, threads: int | None = None) -> None:
+        """Write a .hdf5 file, which qp opens, or a .parquet or .fits table."""
+        from photoz.pdfs.writer import write_pdfs
+
+        write_pdfs(self, path, threads)
+
+    def describe(self) -> str:
+        """A few lines on what these PDFs are and where they came from."""
+        lines = [repr(self), f"columns: {', '.join(self.names)}"]
+        if "flags" in self and self.provenance:
+            counts = np.zeros(len(Flag), int)
+            for chunk in self.chunks(64 * STREAM_ROWS):
+                flags = chunk["flags"]
+                counts += [np.count_nonzero(flags & flag.value) for flag in Flag]
+            named = (f"{flag.name} {count:,}" for flag, count in zip(Flag, counts, strict=True))
+            lines.append(f"flagged: {', '.join(named).lower().replace('_', ' ')}")
+        for name, value in self.provenance.items():
+            if isinstance(value, list):
+                more = f" and {len(value) - 12:,} more" if len(value) > 12 else ""
+                value = ", ".join(map(str, value[:12])) + more
+            lines.append(f"{name.replace('_', ' ')}: {value}")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"{len(self):,} redshift PDFs {self[:0].shapes.describe()}"
+
+    def _repr_html_(self) -> str:
+        head = self[:5].summary().to_html(index=False, float_format="{:.3f}".format)
+        return f"<p><b>{html.escape(repr(self))}</b></p>{head}"
+
+
+def join_columns(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Join tables end to end, without the silent loss of digits that numpy's promotion allows."""
+    for part in parts:
+        if differing := set(part) ^ set(parts[0]):
+            raise InputError(f"Cannot join PDFs: only some have the column {min(differing)!r}.")
+    joined = {}
+    for name in parts[0]:
+        pieces = [part[name] for part in parts if len(part[name])] or [parts[0][name]]
+        dtype = common_type([piece.dtype for piece in pieces])
+        joined[name] = np.concatenate([convert(name, piece, dtype) for piece in pieces])
+    return joined
+
+
+def _row_numbers(key: Rows, length: int) -> np.ndarray:
+    """The rows that an index, a list of them or a mask selects."""
+    rows = np.atleast_1d(np.asarray(key))
+    if rows.dtype == bool and rows.shape == (length,):
+        return np.flatnonzero(rows)
+    if rows.ndim > 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise IndexError(f"Select PDFs by row numbers, a slice or a mask of {length} booleans.")
+    if rows.size and not -length <= rows.min() <= rows.max() < length:
+        raise IndexError(f"A row is out of range for {length} PDFs. To find ids, use lookup.")
+    return rows.astype(np.int64) % max(length, 1)

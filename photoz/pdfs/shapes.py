@@ -1,0 +1,118 @@
+"""What PDFs on a grid and Gaussian mixtures have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from photoz.errors import InputError
+from photoz.pdfs.columns import OUTLIER_LIMIT, QUANTILES
+
+
+def for_kernel(values: ArrayLike, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Values in the one layout for which the kernels are compiled, copied only if need be."""
+    return np.require(values, dtype, ["C", "W", "E"])
+
+
+class Shapes(ABC):
+    """One PDF a row; a row of NaN has none. No row's answer depends on another row.
+
+    `pdf`, `cdf` and `quantile` take a number, giving (rows,); a list of m for all rows, giving
+    (rows, m); or a (rows, m) array with each row's own, giving (rows, m).
+    """
+
+    @property
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The two-dimensional arrays that hold the PDFs, under their column names."""
+
+    @abstractmethod
+    def with_arrays(self, *arrays: np.ndarray) -> Self:
+        """Other PDFs of the same form, from arrays in the order of `arrays`."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The form of the PDFs, in a few words."""
+
+    @abstractmethod
+    def _pdf(self, z: np.ndarray, out: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _cdf(self, z: np.ndarray, out: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _quantile(self, levels: np.ndarray, out: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _summarise(self, levels: np.ndarray, out: np.ndarray) -> None:
+        """Fill each row of `out` with the quantiles, then the mode, mean and deviation."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, rows: int | slice | np.ndarray) -> Self:
+        return self.with_arrays(*(np.atleast_2d(array[rows]) for array in self.arrays.values()))
+
+    def same_form(self, other: "Shapes") -> bool:
+        """Whether the rows of both can stand in one table."""
+        return self.describe() == other.describe()
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all parts, in order."""
+        first = parts[0]
+        for part in parts:
+            if not first.same_form(part):
+                raise InputError(
+                    f"Cannot join PDFs {first.describe()} to PDFs {part.describe()}: "
+                    "predict them all with one model."
+                )
+        joined = (np.concatenate([part.arrays[name] for part in parts]) for name in first.arrays)
+        return first.with_arrays(*joined)
+
+    def pdf(self, z: ArrayLike) -> np.ndarray:
+        """The probability density at z."""
+        return self._evaluate(self._pdf, z)
+
+    def cdf(self, z: ArrayLike) -> np.ndarray:
+        """The probability of a redshift below z."""
+        return self._evaluate(self._cdf, z)
+
+    def quantile(self, q: ArrayLike) -> np.ndarray:
+        """The redshift below which lies the share q of the probability."""
+        if not np.all(np.greater_equal(q, 0) & np.less_equal(q, 1)):
+            raise InputError("A quantile must lie from 0 to 1: give 0.5 for the median.")
+        return self._evaluate(self._quantile, q)
+
+    def summaries(self, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns that follow from the PDF. `draws` has a uniform number for each row."""
+        levels = np.empty((len(self), len(QUANTILES) + 1), np.float32)
+        levels[:, :-1] = list(QUANTILES.values())
+        levels[:, -1] = draws
+        names = [*QUANTILES, "zsample", "zmode", "zmean", "zstd"]
+        out = np.empty((len(levels), len(names)), np.float32)
+        self._summarise(levels, out)
+        return dict(zip(names, out.T.copy(), strict=True))
+
+    def outlier_mass(self, zbest: np.ndarray) -> np.ndarray:
+        """The probability of a true redshift that would make `zbest` an outlier."""
+        low = (zbest - OUTLIER_LIMIT) / (1 + OUTLIER_LIMIT)
+        high = (zbest + OUTLIER_LIMIT) / (1 - OUTLIER_LIMIT)
+        below = self.cdf(np.column_stack([low, high]))
+        return below[:, 0] + (1 - below[:, 1])
+
+    def _evaluate(
+        self, function: Callable[[np.ndarray, np.ndarray], None], at: ArrayLike
+    ) -> np.ndarray:
+        """Call a kernel on points that have one row for all PDFs, or one for each."""
+        points = for_kernel(np.atleast_2d(at))
+        if points.ndim > 2 or len(points) not in (1, len(self)):
+            raise InputError(
+                f"Cannot evaluate {len(self)} PDFs at an array of shape {points.shape}: give a "
+                f"number, a list, or an array of shape ({len(self)}, m) with each galaxy's own."
+            )
+        out = np.empty((len(self), points.shape[1]), np.float32)
+        function(points, out)
+        return out if np.ndim(at) else out[:, 0]
