@@ -1,5 +1,6 @@
 """Galaxies in memory, in one set of units, whatever file they came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ class Origin:
     kind: str | None = None
     dereddened: bool | None = None
     has_ids: bool = False
+    allowed: tuple[str, ...] = ()  # differences from a model's training set that the user accepts
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +51,15 @@ class Catalog:
             elif isinstance(value, dict):
                 changes[name] = {key: column[rows] for key, column in value.items()}
         return replace(self, **changes)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Catalog"]) -> "Catalog":
+        """The rows of one or more chunks of the same source, in order."""
+        changes: dict = {}
+        for name, value in vars(parts[0]).items():
+            values = [getattr(part, name) for part in parts]
+            if isinstance(value, np.ndarray):
+                changes[name] = np.concatenate(values)
+            elif isinstance(value, dict):
+                changes[name] = {key: np.concatenate([v[key] for v in values]) for key in value}
+        return replace(parts[0], **changes)

@@ -1,0 +1,168 @@
+"""Row selections such as `FLAGS == 0 and mag_i < 23.5`: parsed and walked, never executed."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from photoz.errors import InputError
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 100
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: np.true_divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.float_power,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: np.invert,
+    ast.Not: np.logical_not,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.In: lambda values, choices: reduce(np.logical_or, (np.equal(values, c) for c in choices)),
+    ast.NotIn: lambda values, choices: ~_OPERATORS[ast.In](values, choices),
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "log10": np.log10,
+    "isfinite": np.isfinite,
+    "isnan": np.isnan,
+}
+_QUOTED = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|\b(AND|OR|NOT|IN)\b""")
+
+
+class Cut:
+    """An expression on columns. Names that are not plain words go in backticks: `g-r` > 1."""
+
+    def __init__(self, expression: str) -> None:
+        if len(expression) > MAX_LENGTH:
+            raise InputError(f"The cut has over {MAX_LENGTH:,} characters: shorten it.")
+        self.expression = expression
+        self._quoted: dict[str, str] = {}
+        try:
+            text = _QUOTED.sub(self._unquote, " ".join(expression.strip().splitlines()))
+            self._tree = ast.parse(text, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise self._refusal("it is not an expression") from error
+        self.columns = tuple(dict.fromkeys(self._check(self._tree, 0)))
+
+    def mask(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Which rows pass, given an array for each name in `self.columns`."""
+        if missing := [name for name in self.columns if name not in columns]:
+            raise self._refusal(f"there is no column {missing[0]}")
+        try:
+            with np.errstate(all="ignore"):
+                passed = np.asarray(self._evaluate(self._tree, columns))
+        except (TypeError, OverflowError, ValueError) as error:
+            raise self._refusal("its operations do not suit the columns' types") from error
+        if passed.dtype != bool or passed.ndim != 1:
+            raise self._refusal("it is not true or false for each row")
+        return passed
+
+    def _unquote(self, match: re.Match[str]) -> str:
+        if match[2] is None:
+            return match[1] or match[3].lower()
+        placeholder = f"_quoted_{len(self._quoted)}"
+        self._quoted[placeholder] = match[2]
+        return placeholder
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"Cannot use the cut '{self.expression[:200]}': {reason}. "
+            "Write it like 'FLAGS == 0 and mag_i < 23.5'."
+        )
+
+    def _column(self, node: ast.AST) -> str | None:
+        match node:
+            case ast.Name(name):
+                return self._quoted.get(name, name)
+            case ast.Subscript(ast.Name() as vector, ast.Constant(int(index))):
+                return f"{self._column(vector)}[{index}]"
+        return None
+
+    def _check(self, node: ast.AST, depth: int) -> list[str]:
+        """The columns under a node, which must be made only of what `_evaluate` knows."""
+        if depth > MAX_DEPTH:
+            raise self._refusal(f"it nests more than {MAX_DEPTH} deep")
+        if column := self._column(node):
+            return [column]
+        match node:
+            case ast.Constant(int() | float() | str()):
+                return []
+            case ast.Compare(left, [ast.In() | ast.NotIn()], [ast.Tuple(rest) | ast.List(rest)]):
+                children = [left, *rest]
+            case ast.Compare(left, tests, rest) if all(map(_is_comparison, tests)):
+                children = [left, *rest]
+                # Python reads `a < 1 & b > 2` as `a < (1 & b) > 2`, which nobody means.
+                if len(rest) > 1 and any(map(_is_bitwise, children)):
+                    raise self._refusal("join comparisons with 'and' or 'or', not & or |")
+            case ast.BoolOp(_, values):
+                children = values
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                children = [left, right]
+            case ast.UnaryOp(_, operand):
+                children = [operand]
+            case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
+                children = [argument]
+            case _:
+                raise self._refusal(f"only arithmetic, comparisons and {', '.join(_FUNCTIONS)} work")
+        return [name for child in children for name in self._check(child, depth + 1)]
+
+    def _evaluate(self, node: ast.AST, columns: Mapping[str, np.ndarray]) -> Any:
+        def value(child: ast.AST) -> Any:
+            return self._evaluate(child, columns)
+
+        match node:
+            case ast.Constant(constant):
+                return constant
+            case ast.Tuple(items) | ast.List(items):
+                return [value(item) for item in items]
+            case ast.Compare(left, tests, rest):
+                sides = [value(side) for side in (left, *rest)]
+                pairs = zip(tests, sides, sides[1:], strict=False)
+                return reduce(np.logical_and, (_OPERATORS[type(op)](a, b) for op, a, b in pairs))
+            case ast.BoolOp(op, values):
+                return reduce(_OPERATORS[type(op)], map(value, values))
+            case ast.BinOp(left, op, right):
+                return _OPERATORS[type(op)](_operand(value(left)), _operand(value(right)))
+            case ast.UnaryOp(ast.USub(), operand):
+                return -_operand(value(operand))
+            case ast.UnaryOp(unary, operand):
+                return _OPERATORS[type(unary)](value(operand))
+            case ast.Call(ast.Name(name), [argument]):
+                return _FUNCTIONS[name](value(argument))
+        return columns[str(self._column(node))]
+
+
+def _is_comparison(test: ast.cmpop) -> bool:
+    return isinstance(test, ast.Eq | ast.NotEq | ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+
+
+def _is_bitwise(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
+
+
+def _operand(value: Any) -> Any:
+    """A value fit for arithmetic: never text, and with narrow integers widened so none wraps."""
+    dtype = np.asarray(value).dtype
+    if dtype.kind not in "biuf":
+        raise TypeError("not a number")
+    return value.astype(np.int64) if dtype.kind in "iu" and dtype.itemsize < 8 else value
