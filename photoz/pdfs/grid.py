@@ -24,6 +24,8 @@ class GridPDFs(Shapes):
     the cumulative probability are linear between the points.
     """
 
+    NAMES = ("pdf",)
+
     def __init__(self, grid: np.ndarray, density: np.ndarray) -> None:
         self.grid = np.asarray(grid, np.float64)
         self.density = for_kernel(density, np.float16)
@@ -44,7 +46,7 @@ class GridPDFs(Shapes):
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"pdf": self.density}
+        return dict.fromkeys(self.NAMES, self.density)
 
     def with_arrays(self, *arrays: np.ndarray) -> Self:
         return type(self)(self.grid, *arrays)

@@ -57,8 +57,8 @@ def _rounded_half(value: float, top: int) -> int:
 
 @inline
 def _widen(half: int) -> float:
-    """The value of a float16 that is finite and not negative."""
-    return integer(integer(half) << HALF_SHIFT).view(np.float32) * single(2.0**HALF_BIAS)
+    """The value of a float16 that is finite, without its sign."""
+    return integer(integer(half & 0x7FFF) << HALF_SHIFT).view(np.float32) * single(2.0**HALF_BIAS)
 
 
 @inline
@@ -73,10 +73,11 @@ def _accumulate(bits: np.ndarray, row: int, cells: np.ndarray, before: np.ndarra
     for cell in range(bits.shape[1] - 1):
         cells[cell] = _widen(bits[row, cell]) + _widen(bits[row, cell + 1])
     total = single(0)
+    length = len(cells) // (len(before) - 1)  # BLOCK, but a constant is unrolled, not vectorised
     for block in range(len(before) - 1):
         mass = single(0)
-        for cell in range(BLOCK):
-            mass += cells[np.uint64(block * BLOCK + cell)]
+        for cell in range(length):
+            mass += cells[np.uint64(block * length + cell)]
         total += mass
         before[block + 1] = total
     return total if total > 0 and bits[row, 0] & HALF_NAN != HALF_NAN else single(np.nan)

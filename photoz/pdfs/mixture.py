@@ -15,6 +15,8 @@ class MixturePDFs(Shapes):
     As in qp, the Gaussians are not cut at z = 0.
     """
 
+    NAMES = ("pdf_weights", "pdf_means", "pdf_stds")
+
     def __init__(self, weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
         self.weights, self.means, self.stds = map(for_kernel, (weights, means, stds))
         shape = self.weights.shape
@@ -30,7 +32,7 @@ class MixturePDFs(Shapes):
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"pdf_weights": self.weights, "pdf_means": self.means, "pdf_stds": self.stds}
+        return dict(zip(self.NAMES, (self.weights, self.means, self.stds), strict=True))
 
     def with_arrays(self, *arrays: np.ndarray) -> Self:
         return type(self)(*arrays)

@@ -2,6 +2,8 @@
 
 import html
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -10,9 +12,12 @@ from numpy.typing import ArrayLike
 from photoz.errors import InputError
 from photoz.files import PathLike
 from photoz.pdfs.columns import DESCRIPTIONS, Flag
-from photoz.pdfs.dtypes import common_type, convert
 from photoz.pdfs.draws import uniform_draws
+from photoz.pdfs.export import to_qp, to_table
+from photoz.pdfs.plot import plot_pdfs
 from photoz.pdfs.shapes import Shapes
+from photoz.pdfs.tables import join_tables, take_rows
+from photoz.threads import ordered_map
 
 if TYPE_CHECKING:
     import astropy.table
@@ -78,7 +83,7 @@ class PDFs:
         return self._select(key if isinstance(key, slice) else _row_numbers(key, len(self)))
 
     def _select(self, rows: slice | np.ndarray) -> "PDFs":
-        columns = {name: column[rows] for name, column in self._columns.items()}
+        columns = take_rows(self._columns, rows)
         return PDFs(self._shapes[rows], columns, self.provenance, self.model)
 
     def read_columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -107,7 +112,7 @@ class PDFs:
         """The rows of all parts, in order, with the provenance of the first."""
         first = parts[0]
         shapes = [part.shapes for part in parts]
-        columns = join_columns([part.columns for part in parts])
+        columns = join_tables([part.columns for part in parts])
         return PDFs(shapes[0].concatenate(shapes), columns, first.provenance, first.model)
 
     def lookup(self, ids: ArrayLike) -> "PDFs":
@@ -160,13 +165,11 @@ class PDFs:
                 uniform_draws(self._ids(), 0), range(STREAM_ROWS, len(self), STREAM_ROWS)
             )
             chunks = zip(self.chunks(), draws, strict=True)
-            columns = join_columns([part.shapes.summaries(draw) for part, draw in chunks]) | columns
+            columns = join_tables([part.shapes.summaries(draw) for part, draw in chunks]) | columns
         return pandas.DataFrame({name: columns[name] for name in DESCRIPTIONS if name in columns})
 
     def plot(self, i: Rows = 0, ax: "matplotlib.axes.Axes | None" = None) -> "matplotlib.axes.Axes":
         """Draw the PDFs of one row or a few, with their 68% intervals and `zbest`."""
-        from photoz.pdfs.plot import plot_pdfs
-
         chosen = self[i]
         return plot_pdfs(chosen.shapes, chosen.columns, ax)
 
@@ -179,21 +182,20 @@ class PDFs:
 
     def to_table(self) -> "astropy.table.Table":
         """An astropy table of all columns and the PDFs, with descriptions, and the grid in meta."""
-        from photoz.pdfs.export import to_table
-
         return to_table(self.shapes, self.columns, self.provenance)
 
     def to_qp(self) -> Any:
         """A `qp.Ensemble` with the columns as its `ancil`. Needs the package qp-prob."""
-        from photoz.pdfs.export import to_qp
-
         return to_qp(self.shapes, self.columns)
 
     def save(self, path: PathLike, threads: int | None = None) -> None:
         """Write a .hdf5 file, which qp opens, or a .parquet or .fits table."""
-        from photoz.pdfs.writer import write_pdfs
+        from photoz.pdfs.writer import encode, open_writer
 
-        write_pdfs(self, path, threads)
+        with open_writer(path, self.provenance) as writer:
+            work = partial(encode, suffix=Path(path).suffix)
+            for encoded in ordered_map(work, self.chunks(), threads):
+                writer.append(encoded)
 
     def describe(self) -> str:
         """A few lines on what these PDFs are and where they came from."""
@@ -218,19 +220,6 @@ class PDFs:
     def _repr_html_(self) -> str:
         head = self[:5].summary().to_html(index=False, float_format="{:.3f}".format)
         return f"<p><b>{html.escape(repr(self))}</b></p>{head}"
-
-
-def join_columns(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    """Join tables end to end, without the silent loss of digits that numpy's promotion allows."""
-    for part in parts:
-        if differing := set(part) ^ set(parts[0]):
-            raise InputError(f"Cannot join PDFs: only some have the column {min(differing)!r}.")
-    joined = {}
-    for name in parts[0]:
-        pieces = [part[name] for part in parts if len(part[name])] or [parts[0][name]]
-        dtype = common_type([piece.dtype for piece in pieces])
-        joined[name] = np.concatenate([convert(name, piece, dtype) for piece in pieces])
-    return joined
 
 
 def _row_numbers(key: Rows, length: int) -> np.ndarray:

@@ -55,16 +55,12 @@ class Shapes(ABC):
     def __getitem__(self, rows: int | slice | np.ndarray) -> Self:
         return self.with_arrays(*(np.atleast_2d(array[rows]) for array in self.arrays.values()))
 
-    def same_form(self, other: "Shapes") -> bool:
-        """Whether the rows of both can stand in one table."""
-        return self.describe() == other.describe()
-
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The rows of all parts, in order."""
         first = parts[0]
         for part in parts:
-            if not first.same_form(part):
+            if first.describe() != part.describe():
                 raise InputError(
                     f"Cannot join PDFs {first.describe()} to PDFs {part.describe()}: "
                     "predict them all with one model."

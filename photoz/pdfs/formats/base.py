@@ -1,0 +1,117 @@
+"""What the file formats share: the version, the header, and the duties of readers and sinks."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from photoz.errors import InputError
+from photoz.pdfs.grid import GridPDFs
+from photoz.pdfs.mixture import MixturePDFs
+from photoz.pdfs.shapes import Shapes
+from photoz.pdfs.tables import Table, from_stored
+from photoz.version import __version__
+
+FORMAT_VERSION = 1
+CHUNK_ROWS = 4096
+SHAPE_COLUMNS = (*GridPDFs.NAMES, *MixturePDFs.NAMES)
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says beyond its rows. Mixtures have no grid."""
+
+    grid: np.ndarray | None
+    provenance: dict[str, Any]
+
+    def to_json(self) -> str:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "photoz_version": __version__,
+            "provenance": self.provenance,
+            "grid": None if self.grid is None else self.grid.tolist(),
+        }
+        return json.dumps(content)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, path: Path) -> "Header":
+        content = json.loads(text)
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has PDF format {content['format_version']}, and photoz {__version__} "
+                f"reads up to {FORMAT_VERSION}: upgrade photoz."
+            )
+        grid = None if content["grid"] is None else np.array(content["grid"], float)
+        return cls(grid, dict(content["provenance"]))
+
+
+class Sink(Protocol):
+    """A file being written, in blocks of CHUNK_ROWS of which only the last may be shorter."""
+
+    def __init__(self, path: Path, empty: Table, header: Header) -> None: ...
+
+    def write(self, block: Table) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Reader(ABC):
+    """A file's rows on demand. It holds nothing open, so threads and processes can share it."""
+
+    header: Header
+    rows: int
+    names: list[str]
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._place = path, path.absolute()
+        if not path.is_file():
+            raise InputError(f"There is no file {path}: check the name.")
+        self._stamp = self._current_stamp()
+        with self._reading():
+            self._inspect()
+            self.names = [name for name in self.names if name not in SHAPE_COLUMNS]
+            self.form = self._shapes(0, 0)
+
+    @abstractmethod
+    def _inspect(self) -> None:
+        """Set `header`, `rows` and `names`."""
+
+    @abstractmethod
+    def _read(self, names: Sequence[str], start: int, stop: int) -> Table:
+        """A range of rows, as they are stored."""
+
+    def _shapes(self, start: int, stop: int) -> Shapes:
+        if self.header.grid is None:
+            return MixturePDFs(*self._read(MixturePDFs.NAMES, start, stop).values())
+        return GridPDFs(self.header.grid, *self._read(GridPDFs.NAMES, start, stop).values())
+
+    def shapes(self, start: int, stop: int) -> Shapes:
+        with self._reading():
+            return self._shapes(start, stop)
+
+    def columns(self, names: Sequence[str], start: int, stop: int) -> Table:
+        with self._reading():
+            return {name: from_stored(x) for name, x in self._read(names, start, stop).items()}
+
+    def _current_stamp(self) -> tuple[int, int]:
+        status = self._place.stat()
+        return status.st_size, status.st_mtime_ns
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+            if self._current_stamp() != self._stamp:
+                raise InputError(f"{self.path} has changed since it was opened: read it again.")
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # the libraries answer damage with errors of every type
+            raise InputError(
+                f"Cannot read PDFs from {self.path} ({error}). It is damaged or is not a PDF "
+                "file: give the output of `photoz predict`, or a qp file ending in .hdf5."
+            ) from error
