@@ -8,11 +8,10 @@ INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $
 # The example, or with TRAIN=... TARGET=... your own files. The results go to output/.
 pipeline: .venv/ready
 ifeq ($(TRAIN)$(TARGET),)
-	$(BIN)/photoz simulate -o output/example
 	$(BIN)/photoz run pipelines/example.toml
 else
-	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/run.toml --force
-	$(BIN)/photoz run output/run.toml
+	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/photoz.toml --force
+	$(BIN)/photoz run output/photoz.toml
 endif
 
 lint: .venv/ready-test
@@ -25,7 +24,7 @@ test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-cluster: .venv/ready-test
-	tests/cluster/slurm.sh
+	PYTHON=$(BIN)/python tests/cluster/run.sh
 
 accuracy: .venv/ready-test
 	$(BIN)/python tests/benchmarks/accuracy.py $(ARGS)

@@ -15,10 +15,12 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "load_model": "ensemble.model",
     "nz": "evaluation.tomography",
+    "predict_files": "pipeline.prediction",
     "read_catalog": "catalog.source",
     "read_pdfs": "pdfs.file",
     "register_member": "estimators.registry",
     "reweight": "ensemble.reweighting",
+    "run": "pipeline.stages",
     "simulate": "simulation.survey",
     "train": "ensemble.training",
 }
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from photoz.integrations.sklearn import PhotoZRegressor as PhotoZRegressor
     from photoz.pdfs.file import read_pdfs as read_pdfs
     from photoz.pdfs.pdfs import PDFs as PDFs
+    from photoz.pipeline.prediction import predict_files as predict_files
+    from photoz.pipeline.stages import run as run
     from photoz.simulation.survey import simulate as simulate
 else:
 
