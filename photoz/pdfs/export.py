@@ -45,6 +45,6 @@ def to_qp(shapes: GridPDFs | MixturePDFs, columns: Table) -> Any:
     if isinstance(shapes, GridPDFs):
         kind, data = qp.interp, {"xvals": shapes.grid, "yvals": shapes.density.astype(float)}
     else:
-        kind = qp.mixmod
-        data = {name.removeprefix("pdf_"): x.astype(float) for name, x in shapes.arrays.items()}
+        kind, arrays = qp.mixmod, shapes.for_qp().arrays
+        data = {name.removeprefix("pdf_"): x.astype(float) for name, x in arrays.items()}
     return qp.Ensemble(kind, data | {"warn": False}, ancil=columns or None)

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photoz.errors import InputError
 from photoz.files import PathLike
 from photoz.pdfs.formats.base import Reader
 from photoz.pdfs.formats.choice import SUFFIXES, format_of
-from photoz.pdfs.pdfs import STREAM_ROWS, PDFs
+from photoz.pdfs.pdfs import STREAM_ROWS, Method, PDFs
+from photoz.pdfs.shapes import as_points
 from photoz.pdfs.tables import Table, join_tables, take_rows
 
 
@@ -69,7 +71,6 @@ class StoredPDFs(PDFs):
 
     @property
     def paths(self) -> list[Path]:
-        """The files, in the order of their rows."""
         return [reader.path for reader in self._readers]
 
     @property
@@ -87,13 +88,25 @@ class StoredPDFs(PDFs):
         return len(self._rows)
 
     def _select(self, rows: slice | np.ndarray) -> PDFs:
-        if isinstance(self._rows, range) and not isinstance(rows, slice):
+        if isinstance(rows, slice):
+            return StoredPDFs(self._readers, self._rows[rows])
+        if isinstance(self._rows, range):
             return StoredPDFs(self._readers, self._rows.start + self._rows.step * rows)
-        return StoredPDFs(self._readers, self._rows[rows])  # type: ignore[index]
+        return StoredPDFs(self._readers, self._rows[rows])
 
     def read_columns(self, names: Sequence[str]) -> Table:
         self._check_names(names)
         return self._gather(lambda reader, *span: reader.columns(names, *span))
+
+    def _evaluate(self, method: Method, at: ArrayLike) -> np.ndarray:
+        if self._loaded is not None or len(self) <= STREAM_ROWS:
+            return method(self.shapes, at)
+        points = as_points(at, len(self))
+        out = np.empty((len(self), points.shape[1]), np.float32)
+        for start in range(0, len(self), STREAM_ROWS):
+            rows = slice(start, start + STREAM_ROWS)
+            out[rows] = method(self[rows].shapes, points[rows] if len(points) > 1 else points)
+        return out if np.ndim(at) else out[:, 0]
 
     def _gather(self, read: Callable[[Reader, int, int], Table]) -> Table:
         """Our rows of what `read` gives for a range of one file's rows."""

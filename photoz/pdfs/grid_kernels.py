@@ -44,7 +44,7 @@ def round_density(density: np.ndarray, step: float, bits: np.ndarray) -> None:
 
 
 @inline
-def _rounded_half(value: float, top: int) -> int:
+def _rounded_half(value: float, top: int) -> np.int32:
     """The bits of a rounded density, in a row whose peak has the exponent `top`."""
     word = single(value).view(np.int32)
     halvings = integer(top - integer(word >> 23))
@@ -56,7 +56,7 @@ def _rounded_half(value: float, top: int) -> int:
 
 
 @inline
-def _widen(half: int) -> float:
+def widen(half: int) -> np.float32:
     """The value of a float16 that is finite, without its sign."""
     return integer(integer(half & 0x7FFF) << HALF_SHIFT).view(np.float32) * single(2.0**HALF_BIAS)
 
@@ -68,10 +68,10 @@ def _scratch(points: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inline
-def _accumulate(bits: np.ndarray, row: int, cells: np.ndarray, before: np.ndarray) -> float:
+def _accumulate(bits: np.ndarray, row: int, cells: np.ndarray, before: np.ndarray) -> np.float32:
     """Fill in the cells' masses and the mass before each block. Give the total, or else NaN."""
     for cell in range(bits.shape[1] - 1):
-        cells[cell] = _widen(bits[row, cell]) + _widen(bits[row, cell + 1])
+        cells[cell] = widen(bits[row, cell]) + widen(bits[row, cell + 1])
     total = single(0)
     length = len(cells) // (len(before) - 1)  # BLOCK, but a constant is unrolled, not vectorised
     for block in range(len(before) - 1):
@@ -121,9 +121,9 @@ def _moments(cells: np.ndarray, total: float, centre: float) -> tuple[float, flo
         offset = single(integer(cell)) + shift
         first += cells[cell] * offset
         second += cells[cell] * offset * offset
-    mean = first / total
+    mean = float(first / total)
     # Sharing each point between two cells added a quarter of a step squared.
-    return centre + mean, np.sqrt(max(second / total - mean * mean - 0.25, 0.0))
+    return centre + mean, np.sqrt(max(float(second / total) - mean * mean - 0.25, 0.0))
 
 
 @kernel
@@ -180,9 +180,9 @@ def pdf(bits: np.ndarray, start: float, step: float, z: np.ndarray, out: np.ndar
         for column in range(z.shape[1]):
             position = (z[min(row, len(z) - 1), column] - start) / step
             density = np.nan if np.isnan(position) else 0.0
-            if -0.01 < position < last + 0.01:  # float32 may put an end just outside
+            if -1e-6 < position / last < 1 + 1e-6:  # float32 may put an end just outside
                 position = min(max(position, 0.0), last)
                 cell = min(int(position), last - 1)
-                low, high = _widen(bits[row, cell]), _widen(bits[row, cell + 1])
+                low, high = widen(bits[row, cell]), widen(bits[row, cell + 1])
                 density = low + (position - cell) * (high - low)
             out[row, column] = density * scale

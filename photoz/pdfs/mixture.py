@@ -37,6 +37,18 @@ class MixturePDFs(Shapes):
     def with_arrays(self, *arrays: np.ndarray) -> Self:
         return type(self)(*arrays)
 
+    def blanked(self, mean: float, std: float) -> Self:
+        """These mixtures, with the given means and deviations wherever the weights are NaN."""
+        blank = np.isnan(self.weights)
+        if not blank.any():
+            return self
+        means, stds = np.where(blank, mean, self.means), np.where(blank, std, self.stds)
+        return self.with_arrays(self.weights, means, stds)
+
+    def for_qp(self) -> Self:
+        """One NaN mean would make qp's quantiles NaN in every row; NaN weights do not."""
+        return self.blanked(0.0, 0.001)
+
     def describe(self) -> str:
         count = self.weights.shape[1]
         return f"as mixtures of {count} Gaussians" if count > 1 else "as single Gaussians"

@@ -20,7 +20,7 @@ GAUSSIAN_PEAK = 0.3989422804
 
 
 @inline
-def _rounded(value: float, bits: int) -> float:
+def _rounded(value: float, bits: int) -> np.float32:
     unit = 1 << (23 - bits)
     return np.int32((single(value).view(np.int32) + unit // 2) & -unit).view(np.float32)
 
@@ -34,7 +34,7 @@ def round_components(weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -
             weight = weights[row, k]
             total += weight
             largest = k if weight > weights[row, largest] else largest
-            valid &= (weight >= 0) & (stds[row, k] > 0) & np.isfinite(means[row, k] + stds[row, k])
+            valid &= (weight >= 0) & (0 < stds[row, k] < np.inf) & (abs(means[row, k]) < np.inf)
         if not (valid and 0 < total < np.inf):
             for k in range(weights.shape[1]):
                 weights[row, k] = means[row, k] = stds[row, k] = np.nan
@@ -95,7 +95,7 @@ def _density_and_mass(block: np.ndarray, z: np.ndarray, pdf: np.ndarray, cdf: np
 
 
 @inline
-def _bell(pull: float) -> float:
+def _bell(pull: np.float32) -> np.float32:
     """exp(-pull**2 / 2), and 0 far out, where products would be denormal and so slow."""
     return single(0) if abs(pull) > single(10) else exp(single(-0.5) * pull * pull)
 

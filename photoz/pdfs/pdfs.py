@@ -1,7 +1,7 @@
 """The PDFs of a catalogue, with the columns that describe each galaxy."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from photoz.errors import InputError
-from photoz.files import PathLike
+from photoz.files import PathLike, check_output
 from photoz.pdfs.columns import DESCRIPTIONS, Flag
 from photoz.pdfs.draws import uniform_draws
 from photoz.pdfs.export import to_qp, to_table
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas
 
 Rows = int | slice | Sequence[int] | np.ndarray
+Method = Callable[[Shapes, ArrayLike], np.ndarray]
 
 STREAM_ROWS = 16_384
 
@@ -64,6 +65,11 @@ class PDFs:
     def names(self) -> list[str]:
         """The names of the columns."""
         return list(self._columns)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the rows are read from, in order; none for PDFs in memory."""
+        return []
 
     def __len__(self) -> int:
         return len(self._shapes)
@@ -133,15 +139,18 @@ class PDFs:
 
     def pdf(self, z: ArrayLike) -> np.ndarray:
         """The density at one z, (rows,); at m of them, (rows, m); or at each row's own m."""
-        return self.shapes.pdf(z)
+        return self._evaluate(Shapes.pdf, z)
 
     def cdf(self, z: ArrayLike) -> np.ndarray:
         """The probability of a redshift below z, in the shapes of `pdf`."""
-        return self.shapes.cdf(z)
+        return self._evaluate(Shapes.cdf, z)
 
     def quantile(self, q: ArrayLike) -> np.ndarray:
         """The redshift below which lies the share q of the probability, in the shapes of `pdf`."""
-        return self.shapes.quantile(q)
+        return self._evaluate(Shapes.quantile, q)
+
+    def _evaluate(self, method: Method, at: ArrayLike) -> np.ndarray:
+        return method(self.shapes, at)
 
     def sample(self, n: int = 1, seed: int = 0) -> np.ndarray:
         """Draw n redshifts for each galaxy, (rows, n), fixed by the seed and its id."""
@@ -192,6 +201,7 @@ class PDFs:
         """Write a .hdf5 file, which qp opens, or a .parquet or .fits table."""
         from photoz.pdfs.writer import encode, open_writer
 
+        check_output(path, self.paths)
         with open_writer(path, self.provenance) as writer:
             work = partial(encode, suffix=Path(path).suffix)
             for encoded in ordered_map(work, self.chunks(), threads):

@@ -16,6 +16,17 @@ def for_kernel(values: ArrayLike, dtype: DTypeLike = np.float32) -> np.ndarray:
     return np.require(values, dtype, ["C", "W", "E"])
 
 
+def as_points(at: ArrayLike, rows: int) -> np.ndarray:
+    """Where to evaluate `rows` PDFs: one row of points for all, or one for each."""
+    points = for_kernel(np.atleast_2d(at))
+    if points.ndim > 2 or len(points) not in (1, rows):
+        raise InputError(
+            f"Cannot evaluate {rows} PDFs at an array of shape {points.shape}: give a number, "
+            f"a list, or an array of shape ({rows}, m) with each galaxy's own."
+        )
+    return points
+
+
 class Shapes(ABC):
     """One PDF a row; a row of NaN has none. No row's answer depends on another row.
 
@@ -102,13 +113,7 @@ class Shapes(ABC):
     def _evaluate(
         self, function: Callable[[np.ndarray, np.ndarray], None], at: ArrayLike
     ) -> np.ndarray:
-        """Call a kernel on points that have one row for all PDFs, or one for each."""
-        points = for_kernel(np.atleast_2d(at))
-        if points.ndim > 2 or len(points) not in (1, len(self)):
-            raise InputError(
-                f"Cannot evaluate {len(self)} PDFs at an array of shape {points.shape}: give a "
-                f"number, a list, or an array of shape ({len(self)}, m) with each galaxy's own."
-            )
+        points = as_points(at, len(self))
         out = np.empty((len(self), points.shape[1]), np.float32)
         function(points, out)
         return out if np.ndim(at) else out[:, 0]

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from photoz.errors import InputError
-from photoz.files import PathLike, atomic_output, check_output
+from photoz.files import PathLike, atomic_output
 from photoz.pdfs.formats.base import CHUNK_ROWS, SHAPE_COLUMNS, Header, Sink
 from photoz.pdfs.formats.choice import SUFFIXES, format_of
 from photoz.pdfs.formats.deflate import deflate, inflate
 from photoz.pdfs.formats.hdf5 import Hdf5Sink
+from photoz.pdfs.mixture import MixturePDFs
 from photoz.pdfs.tables import (
     Table,
     column_types,
@@ -62,6 +63,8 @@ def encode(pdfs: "PDFs", suffix: str) -> Encoded:
     if reserved := set(pdfs.names) & set(SHAPE_COLUMNS):
         raise InputError(f"The column name {min(reserved)!r} is taken by the PDFs: rename it.")
     shapes = pdfs.shapes
+    if suffix == ".hdf5" and isinstance(shapes, MixturePDFs):
+        shapes = shapes.for_qp()
     table = {name: to_stored(column) for name, column in pdfs.columns.items()} | shapes.arrays
     whole = len(pdfs) // CHUNK_ROWS * CHUNK_ROWS if suffix == ".hdf5" else 0
     blocks = [
@@ -158,7 +161,6 @@ class Writer:
 def open_writer(path: PathLike, provenance: dict[str, Any]) -> Iterator[Writer]:
     """Write a file that appears whole or not at all. Append at least one chunk, even if empty."""
     check_name(path)
-    check_output(path)
     with atomic_output(path) as partial:
         writer = Writer(partial, provenance)
         try:

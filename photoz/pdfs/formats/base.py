@@ -87,7 +87,8 @@ class Reader(ABC):
 
     def _shapes(self, start: int, stop: int) -> Shapes:
         if self.header.grid is None:
-            return MixturePDFs(*self._read(MixturePDFs.NAMES, start, stop).values())
+            mixtures = MixturePDFs(*self._read(MixturePDFs.NAMES, start, stop).values())
+            return mixtures.blanked(np.nan, np.nan)
         return GridPDFs(self.header.grid, *self._read(GridPDFs.NAMES, start, stop).values())
 
     def shapes(self, start: int, stop: int) -> Shapes:
@@ -102,16 +103,22 @@ class Reader(ABC):
         status = self._place.stat()
         return status.st_size, status.st_mtime_ns
 
+    def _check_unchanged(self) -> None:
+        if self._current_stamp() != self._stamp:
+            raise InputError(f"{self.path} has changed since it was opened: read it again.")
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            yield
-            if self._current_stamp() != self._stamp:
-                raise InputError(f"{self.path} has changed since it was opened: read it again.")
+            try:
+                yield
+            finally:
+                self._check_unchanged()
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the libraries answer damage with errors of every type
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"Cannot read PDFs from {self.path} ({error}). It is damaged or is not a PDF "
+                f"Cannot read PDFs from {self.path} ({cause}). It is damaged or is not a PDF "
                 "file: give the output of `photoz predict`, or a qp file ending in .hdf5."
             ) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 import astropy.table
 import numpy as np
 from astropy.io import fits
+from astropy.utils.exceptions import AstropyUserWarning
 
 from photoz.errors import InputError
 from photoz.pdfs.columns import describe_column
@@ -89,7 +90,10 @@ def _last_extensions(header: Header) -> bytes:
 class FitsReader(Reader):
     def _inspect(self) -> None:
         # Astropy only warns of a file that is cut short.
-        with warnings.catch_warnings(action="error"), fits.open(self._place) as file:
+        with (
+            warnings.catch_warnings(action="error", category=AstropyUserWarning),
+            fits.open(self._place) as file,
+        ):
             self.header = Header.from_json(file["PHOTOZ"].data["json"][0], self.path)
             self.names = file["PDFS"].columns.names
             self.rows = file["PDFS"].header["NAXIS2"]

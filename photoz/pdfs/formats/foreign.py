@@ -45,7 +45,7 @@ class Converter:
         if self._kind == "quant":
             z = _whole_quantiles(self._meta["quants"], data["locs"])[1]
         elif self._kind in ("interp_irregular", "spline"):
-            z = data.get("xvals", data.get("splx"))
+            z = data["splx" if self._kind == "spline" else "xvals"]
         else:
             z = self._ensemble(data).ppf(FAR_QUANTILES)
         z = z[np.isfinite(z)]
@@ -78,7 +78,7 @@ class Converter:
         if self._kind == "packed_interp":
             return _resample(meta["xvals"], _unpack(data["ypacked"], meta), grid, beyond=0)
         if self._kind in ("interp", "interp_irregular"):
-            return _resample(data.get("xvals", meta.get("xvals")), data["yvals"], grid, beyond=0)
+            return _resample((meta | data)["xvals"], data["yvals"], grid, beyond=0)
         return self._ensemble(data).pdf(grid).reshape(-1, len(grid))
 
 
