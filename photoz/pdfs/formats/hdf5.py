@@ -33,7 +33,7 @@ def _dataset_name(column: str) -> str:
 class _ForgivingFile(io.FileIO):
     """Keeps a failure to write from HDF5, which cannot then close the file and may crash."""
 
-    failure: OSError | None = None
+    failure: BaseException | None = None
 
     def write(self, data: Any) -> int:
         left = memoryview(data).cast("B")
@@ -41,7 +41,7 @@ class _ForgivingFile(io.FileIO):
         try:
             while left and not self.failure:
                 left = left[super().write(left) :]
-        except OSError as error:
+        except BaseException as error:  # Ctrl-C too; the sink raises it once HDF5 has returned
             self.failure = error
         return size
 
