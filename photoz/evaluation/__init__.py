@@ -1,0 +1,1 @@
+"""How good a run is: metrics, forecasts, figures, the report and tomographic n(z)."""

@@ -1,0 +1,47 @@
+"""What cuts on the quality columns buy."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from photoz.evaluation.figures.style import SERIES, axis, guide, scores_of
+from photoz.evaluation.quality import CutCurve
+from photoz.evaluation.report import Report
+
+LEAST_SHARE_KEPT = 0.1
+
+
+def plot_cuts(report: Report, ax: Axes | None = None, *, metric: str = "outlier_fraction") -> Axes:
+    """The `outlier_fraction` or the `scatter` against the share of galaxies kept."""
+
+    def points(curve: CutCurve) -> tuple[np.ndarray, np.ndarray]:
+        shown = curve.kept >= LEAST_SHARE_KEPT
+        return curve.kept[shown], getattr(curve, metric)[shown]
+
+    ax = _plot_curves(report, axis(ax, "share of galaxies kept", metric), points)
+    ax.legend(title="cut on", loc="lower right")
+    return ax
+
+
+def plot_roc(report: Report, ax: Axes | None = None) -> Axes:
+    """The share of outliers that a cut catches, against the share of good galaxies it costs."""
+    ax = axis(ax, "share of good galaxies cut", "share of outliers caught")
+    guide(ax, [0, 1], [0, 1])
+    return _plot_curves(report, ax, CutCurve.roc)
+
+
+def plot_precision(report: Report, ax: Axes | None = None) -> Axes:
+    """The share of outliers among the galaxies cut, against the share of outliers caught."""
+    ax = axis(ax, "share of outliers caught (recall)", "outliers among those cut (precision)")
+    return _plot_curves(report, ax, lambda curve: (curve.roc()[1], curve.precision()))
+
+
+def _plot_curves(
+    report: Report, ax: Axes, points: Callable[[CutCurve], tuple[np.ndarray, np.ndarray]]
+) -> Axes:
+    scores_of(report)
+    for curve, (colour, line) in zip(report.curves, SERIES, strict=False):
+        ax.plot(*points(curve), color=colour, linestyle=line, label=curve.column)
+    ax.set(xlim=(0, 1), ylim=(0, None))
+    return ax

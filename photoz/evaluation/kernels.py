@@ -1,0 +1,136 @@
+"""Compiled loops that score PDFs against true redshifts, and that add PDFs up.
+
+Grid densities come as the bits of float16 numbers. A scoring kernel fills each row of `out` with
+the density at the true redshift, the PIT, the integral of the squared density, and the CRPS.
+"""
+
+import numpy as np
+
+from photoz.compiled import exp, inline, kernel, single
+from photoz.pdfs.grid_kernels import widen
+
+GAUSSIAN_PEAK = 0.3989422804
+REACH = 4.5  # deviations from its mean, beyond which a Gaussian is not stacked
+
+
+@inline
+def _gaussian(x: float) -> tuple[float, float]:
+    """The standard normal density and CDF (Abramowitz & Stegun 26.2.17), in float32."""
+    x = min(max(x, single(-10)), single(10))  # further out, products are denormal and slow
+    density = single(GAUSSIAN_PEAK) * exp(single(-0.5) * x * x)
+    t = single(1) / (single(1) + single(0.2316419) * abs(x))
+    series = single(1.781477937) + t * (single(-1.821255978) + t * single(1.330274429))
+    tail = density * t * (single(0.319381530) + t * (single(-0.356563782) + t * series))
+    return density, (tail if x < 0 else single(1) - tail)
+
+
+@inline
+def _gaussian_terms(offset: float, std: float) -> tuple[float, float, float]:
+    """For a Gaussian at `offset` from a point: its density there, CDF, and mean distance."""
+    density, below = _gaussian(-offset / std)
+    return density / std, below, single(2) * std * density + offset * (single(1) - below - below)
+
+
+@kernel
+def score_mixtures(
+    weights: np.ndarray, means: np.ndarray, stds: np.ndarray, redshift: np.ndarray, out: np.ndarray
+) -> None:
+    """Closed forms. CRPS = E|X - z| - E|X - X'| / 2; arrays are (Gaussians, rows), `out` too."""
+    for first in range(len(weights)):
+        for row in range(len(redshift)):
+            weight, offset = weights[first, row], means[first, row] - redshift[row]
+            density, below, distance = _gaussian_terms(offset, stds[first, row])
+            out[0, row] += weight * density
+            out[1, row] += weight * below
+            out[3, row] += weight * distance
+        for second in range(first + 1):
+            orders = single(1 if first == second else 2)
+            for row in range(len(redshift)):
+                weight = orders * weights[first, row] * weights[second, row]
+                one, other = stds[first, row], stds[second, row]
+                density, _, distance = _gaussian_terms(
+                    means[first, row] - means[second, row], np.sqrt(one * one + other * other)
+                )
+                out[2, row] += weight * density
+                out[3, row] -= single(0.5) * weight * distance
+
+
+@inline
+def _occupied(bits: np.ndarray, row: int) -> tuple[int, int]:
+    """The first and last points of the cells that hold any mass."""
+    last = np.int32(bits.shape[1] - 1)
+    low, high = last, np.int32(0)
+    for point in range(bits.shape[1]):
+        filled = bits[row, point] != 0
+        low = min(low, np.int32(point) if filled else last)
+        high = max(high, np.int32(point) if filled else np.int32(0))
+    return max(low - 1, 0), min(high + 1, last)
+
+
+@kernel
+def score_grid(
+    bits: np.ndarray, start: float, step: float, redshift: np.ndarray, out: np.ndarray
+) -> None:
+    """Integrals of a density that is linear between the points; `out` is (4, rows)."""
+    for row in range(len(bits)):
+        low, high = _occupied(bits, row)
+        position = (redshift[row] - start) / step
+        inside = min(max(position, low), high)
+        home = min(int(inside), high - 1)
+        # Running integrals, in steps, of the density, its square, the CDF and the CDF's square.
+        mass = square = area = square_area = 0.0
+        density = mass_below = area_below = 0.0
+        for cell in range(low, high):
+            left, right = widen(bits[row, np.uint64(cell)]), widen(bits[row, np.uint64(cell + 1)])
+            if cell == home:
+                part = inside - cell
+                density = left + part * (right - left) if inside == position else 0.0
+                mass_below = mass + part * (left + part * (right - left) / 2)
+                area_below = area + part * (mass + part * (left / 2 + part * (right - left) / 6))
+            middle, after = mass + (3 * left + right) / 8, mass + (left + right) / 2
+            square += left * left + left * right + right * right
+            area += (mass + 4 * middle + after) / 6  # Simpson's rule
+            square_area += mass * mass + 4 * middle * middle + after * after
+            mass = after
+        crps = square_area / (6 * mass**2) - 2 * (area - area_below) / mass + high - inside
+        out[0, row] = density / (mass * step)
+        out[1, row] = mass_below / mass
+        out[2, row] = square / (3 * mass**2 * step)
+        out[3, row] = (crps + abs(position - inside)) * step
+
+
+@kernel
+def stack_grid(bits: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Add each row, normalised to its weight, to the row of `sums` that its label names."""
+    last = bits.shape[1] - 1
+    for row in range(len(bits)):
+        total = single(-0.5) * (widen(bits[row, 0]) + widen(bits[row, last]))
+        for point in range(last + 1):
+            total += widen(bits[row, point])
+        scale, stack = weights[row] / total, sums[labels[row]]
+        for point in range(last + 1):
+            stack[point] += scale * widen(bits[row, point])
+
+
+@kernel
+def stack_mixtures(
+    weights: np.ndarray,
+    means: np.ndarray,
+    stds: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each Gaussian's mass in each cell to `sums`. Means and deviations are in cells."""
+    cells = sums.shape[1]
+    below = np.empty(cells + 16, np.float32)
+    for row in range(len(weights)):
+        for k in range(weights.shape[1]):
+            weight, mean, std = weights[row, k], means[row, k], stds[row, k]
+            low = int(min(max(mean - REACH * std, 0), cells))
+            count = int(min(max(mean + REACH * std + 1, 0), cells)) - low
+            origin, sharpness = single(low) - mean, single(1) / std
+            for edge in range((count + 16) // 16 * 16):  # whole vectors only
+                below[edge] = _gaussian((origin + single(np.int32(edge))) * sharpness)[1]
+            stack = sums[labels[row], low:]
+            for cell in range(count):
+                stack[cell] += weight * (below[cell + 1] - below[cell])

@@ -1,0 +1,122 @@
+"""The n(z) of tomographic bins, and their FITS file in the layout of DES two-point files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from photoz.errors import InputError
+from photoz.evaluation.distributions import Distributions
+from photoz.files import PathLike, atomic_output, check_output
+from photoz.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FITS_ENDINGS = (".fits", ".fit", ".fits.gz")
+KEYWORDS = {"pdfs": "PDFS", "model_checksum": "MODELSUM", "cut": "CUT", "weight": "WEIGHT"}
+
+
+@dataclass(frozen=True, repr=False)
+class Tomography:
+    """Bins on `zbest`: their `edges`, galaxy `counts`, summed `weights`, and two estimates of n(z).
+
+    `stacked` is the sum of the PDFs. `direct` is the training redshifts weighted to each bin, or
+    None if there is no model.
+    """
+
+    edges: np.ndarray
+    counts: np.ndarray
+    weights: np.ndarray
+    stacked: Distributions
+    direct: Distributions | None
+    warnings: list[str]
+    provenance: dict[str, str | None]
+    inputs: list[Path]
+
+    @property
+    def estimates(self) -> dict[str, Distributions]:
+        """The estimates by name, the better first."""
+        return ({"direct": self.direct} if self.direct else {}) | {"stacked": self.stacked}
+
+    @property
+    def best(self) -> Distributions:
+        """The estimate to use: the direct one, if there is one."""
+        return self.direct or self.stacked
+
+    def describe(self) -> str:
+        """A table of each bin's mean and width."""
+        titles = "".join(f"{name + ' mean':>20}{'width':>8}" for name in self.estimates)
+        lines = [f"bin{'zbest':>16}{'galaxies':>14}{titles}"]
+        columns = [(each.mean, each.mean_error, each.width) for each in self.estimates.values()]
+        for i, count in enumerate(self.counts):
+            span = f"{self.edges[i]:.3f} to {self.edges[i + 1]:.3f}"
+            figures = (
+                f"{m[i]:10.4f} +- {error[i]:.4f}{width[i]:8.4f}" for m, error, width in columns
+            )
+            lines.append(f"{i + 1:3}{span:>16}{count:14,}{''.join(figures)}")
+        return "\n".join(lines)
+
+    __repr__ = describe
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each bin's stacked PDFs as a line, over its direct estimate."""
+        from photoz.evaluation.figures.tomography import plot_nz
+
+        return plot_nz(self, ax)
+
+    def save(self, path: PathLike) -> None:
+        """Write a FITS file whose first table, NZ_SOURCE, holds the better estimate."""
+        from astropy.io import fits
+
+        if not str(path).lower().endswith(FITS_ENDINGS):
+            raise InputError(f"n(z) is written as FITS, not as {path}: end the name in .fits.")
+        check_output(path, self.inputs)
+        method = next(iter(self.estimates))
+        units = [fits.PrimaryHDU(), self._table("NZ_SOURCE", method), self._summary()]
+        for name, each in self.estimates.items():
+            units += [
+                self._table(f"NZ_{name.upper()}", name),
+                fits.ImageHDU(each.covariance, name=f"COV_{name.upper()}"),
+                fits.ImageHDU(each.realisations.astype(np.float32), name=f"BOOT_{name.upper()}"),
+            ]
+        header = units[0].header
+        header["CREATOR"] = f"photoz {__version__}"
+        header.update({KEYWORDS[key]: _printable(x) for key, x in self.provenance.items() if x})
+        for warning in self.warnings:
+            header.add_comment(_printable(warning))
+        with atomic_output(path) as partial:
+            fits.HDUList(units).writeto(partial)
+
+    def _table(self, extension: str, method: str) -> object:
+        each = self.estimates[method]
+        columns = {"Z_LOW": each.z_edges[:-1], "Z_MID": each.z, "Z_HIGH": each.z_edges[1:]}
+        columns |= {f"BIN{number}": row for number, row in enumerate(each.density, 1)}
+        cards = {"NZDATA": True, "NBIN": len(self.counts), "NZ": len(each.z), "METHOD": method}
+        return _binary_table(extension, columns, cards)
+
+    def _summary(self) -> object:
+        columns = {
+            "BIN": np.arange(1, len(self.edges)),
+            "ZBEST_LOW": self.edges[:-1],
+            "ZBEST_HIGH": self.edges[1:],
+            "COUNT": self.counts,
+            "WEIGHT": self.weights,
+        }
+        for name, each in self.estimates.items():
+            for figure in ("mean", "mean_error", "width", "width_error"):
+                columns[f"{name}_{figure}".upper()] = getattr(each, figure)
+        return _binary_table("SUMMARY", columns, {})
+
+
+def _binary_table(extension: str, columns: dict[str, np.ndarray], cards: dict) -> object:
+    from astropy.io import fits
+
+    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    return fits.BinTableHDU(records, fits.Header(cards), name=extension)
+
+
+def _printable(text: str) -> str:
+    """Text as a FITS header can hold it: printable ASCII, with anything else escaped."""
+    return text.encode("unicode_escape").decode()

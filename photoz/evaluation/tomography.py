@@ -1,0 +1,205 @@
+"""Tomographic bins on `zbest`, and the redshift distribution of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from photoz.ensemble.model import Model
+from photoz.errors import InputError
+from photoz.evaluation import stacks
+from photoz.evaluation.distributions import direct_distributions, stacked_distributions
+from photoz.evaluation.nz_file import Tomography
+from photoz.evaluation.selection import (
+    PDFSource,
+    Reservoir,
+    Selection,
+    magnitude_names,
+    name_of,
+    numbered_chunks,
+    open_pdfs,
+    paths_of,
+)
+from photoz.evaluation.training import find_model, stand_ins
+from photoz.files import PathLike
+from photoz.pdfs.draws import uniform_draws
+from photoz.pdfs.pdfs import PDFs
+from photoz.pdfs.tables import Table, take_rows
+from photoz.progress import log, progress
+from photoz.threads import ordered_map
+
+DEFAULT_BINS = 4
+MAX_BINS = 100
+EDGE_DECIMALS = 5
+TARGET_BLOCKS = 32
+SAMPLE_ROWS = 15_000  # of each bin, to weight the training set to
+FEW_GROUPS = 10
+TAIL_SHARE = 1e-6  # the table ends where no bin has more than this share left
+
+
+def nz(
+    pdfs: PDFSource,
+    edges: Sequence[float] | None = None,
+    *,
+    bins: int | None = None,
+    weight: str | None = None,
+    cut: str | None = None,
+    model: Model | PathLike | None = None,
+    threads: int | None = None,
+) -> Tomography:
+    """Bin galaxies on `zbest`, and estimate each bin's n(z) by stacking and from the training set.
+
+    `pdfs` are PDFs, a file of ours or of qp's, or tiles. Give the bins' `edges`, or a number of
+    `bins` of equal weight (four by default). `weight` and `cut` refer to the PDFs' columns.
+    `model` is needed only if the one that the PDFs record has moved.
+    """
+    pdfs, selection = open_pdfs(pdfs), Selection.parse(cut, weight)
+    if edges is not None and bins is not None:
+        raise InputError("Give --edges or --bins, not both.")
+    found, warnings = find_model(pdfs, model)
+    if edges is None:
+        bounds = _equal_edges(pdfs, selection, DEFAULT_BINS if bins is None else bins, threads)
+    else:
+        bounds = _checked(edges)
+    binned = _sum_bins(pdfs, selection, bounds, threads)
+    highest = found.training.columns["redshift"].max() if found else 0
+    stacked = stacked_distributions(_trimmed(binned.sums, int(stacks.cell_of(highest)) + 1))
+
+    direct = None
+    if found:
+        weighted, doubts = _weight_training(found, selection, bounds, binned.samples, threads)
+        direct = (
+            direct_distributions(found.training.columns, weighted, stacked) if weighted else None
+        )
+        warnings += doubts
+    if not direct:
+        warnings.append(
+            "There is no direct estimate. The stacked PDFs' errors count only the target's "
+            "galaxies, and leave out the far larger error of the PDFs' calibration."
+        )
+    for warning in warnings:
+        log.warning(warning)
+    provenance = {
+        "pdfs": name_of(pdfs),
+        "model_checksum": found and found.checksum,
+        "cut": cut,
+        "weight": weight,
+    }
+    inputs = [*paths_of(pdfs), *([found.path] if found and found.path else [])]
+    totals = binned.counts, binned.weights
+    return Tomography(bounds, *totals, stacked, direct, warnings, provenance, inputs)
+
+
+def _checked(edges: Any) -> np.ndarray:
+    try:
+        bounds = np.asarray(edges, float)
+    except (TypeError, ValueError):
+        bounds = np.empty(0)
+    sized = bounds.ndim == 1 and 2 <= len(bounds) <= MAX_BINS + 1
+    if not (sized and np.isfinite(bounds).all() and (np.diff(bounds) > 0).all()):
+        raise InputError(
+            f"--edges is {str(edges)[:200]}: give 2 to {MAX_BINS + 1} rising redshifts, such as "
+            "0.2,0.43,0.63,0.9,1.3."
+        )
+    return bounds
+
+
+def _equal_edges(pdfs: PDFs, selection: Selection, bins: int, threads: int | None) -> np.ndarray:
+    """Edges that share the weight equally, from a histogram fine enough to stand for a sort."""
+    if not 1 <= bins <= MAX_BINS:
+        raise InputError(f"--bins is {bins}: give 1 to {MAX_BINS}.")
+    scale = 10**EDGE_DECIMALS
+    totals = np.zeros(stacks.MAX_REDSHIFT * scale)
+    for table, weights in ordered_map(selection.read, pdfs.chunks(), threads):
+        steps = (table["zbest"][weights > 0].astype(float) * scale).clip(0, len(totals) - 1)
+        np.add.at(totals, steps.astype(int), weights[weights > 0])
+    filled = np.flatnonzero(totals)
+    if len(filled) < bins:
+        raise InputError(
+            f"Too few galaxies of {name_of(pdfs)} are selected to fill {bins} bins: ask for fewer, "
+            "or loosen the cut."
+        )
+    shares = (np.cumsum(totals[filled]) - totals[filled] / 2) / totals.sum()
+    starts = np.searchsorted(shares, np.arange(bins) / bins).clip(max=len(filled) - 1)
+    return np.append(filled[starts], filled[-1] + 1) / scale
+
+
+def bin_of(zbest: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each galaxy's bin, or -1. A bin holds its lower edge; the last holds its upper one too."""
+    labels = np.searchsorted(edges[:-1], zbest.astype(float), side="right") - 1
+    return np.where(zbest.astype(float) <= edges[-1], labels, -1)
+
+
+@dataclass(frozen=True)
+class _Bins:
+    sums: np.ndarray  # of the PDFs: (bins, blocks, cells)
+    counts: np.ndarray
+    weights: np.ndarray
+    samples: list[Table]
+
+
+def _sum_bins(pdfs: PDFs, selection: Selection, edges: np.ndarray, threads: int | None) -> _Bins:
+    bins, names = len(edges) - 1, magnitude_names(pdfs)
+
+    def sum_chunk(numbered: tuple[int, PDFs]) -> tuple[int, np.ndarray, list[Table]]:
+        first, chunk = numbered
+        table, weights = selection.read(chunk, names)
+        table |= {"row": np.arange(first, first + len(chunk)), "selection_weight": weights}
+        labels = np.where(weights > 0, bin_of(table["zbest"], edges), -1)
+        blocks = (uniform_draws(table["row"], seed=1) * TARGET_BLOCKS).astype(int)
+        rows = np.flatnonzero(labels >= 0)
+        slots = labels * TARGET_BLOCKS + blocks
+        sums = stacks.stack(chunk.shapes[rows], weights[rows], slots[rows], bins * TARGET_BLOCKS)
+        return len(chunk), sums, [take_rows(table, rows[labels[rows] == i]) for i in range(bins)]
+
+    total, counts, weights = (
+        np.zeros((bins * TARGET_BLOCKS, 1)),
+        np.zeros(bins, int),
+        np.zeros(bins),
+    )
+    reservoirs = [Reservoir(SAMPLE_ROWS) for _ in range(bins)]
+    with progress("Stacking", len(pdfs)) as advance:
+        for count, sums, tables in ordered_map(sum_chunk, numbered_chunks(pdfs), threads):
+            total = stacks.add(total, sums)
+            counts += [len(table["row"]) for table in tables]
+            weights += [table["selection_weight"].sum() for table in tables]
+            for reservoir, table in zip(reservoirs, tables, strict=True):
+                reservoir.add(table)
+            advance(count)
+    for empty in np.flatnonzero(counts == 0)[:1]:
+        raise InputError(
+            f"No selected galaxy of {name_of(pdfs)} has zbest from {edges[empty]:g} to "
+            f"{edges[empty + 1]:g}: choose other edges, or loosen the cut."
+        )
+    samples = [reservoir.sample() for reservoir in reservoirs]
+    return _Bins(total.reshape(bins, TARGET_BLOCKS, -1), counts, weights, samples)
+
+
+def _trimmed(sums: np.ndarray, least_cells: int) -> np.ndarray:
+    """The sums without their empty tail, but for one cell of zeros on which splines can end."""
+    left = np.cumsum(sums.sum(1)[:, ::-1], axis=1)[:, ::-1]
+    cells = max(np.count_nonzero((left > TAIL_SHARE * left[:, :1]).any(0)), least_cells)
+    return stacks.padded(sums[..., :cells], cells + 1)
+
+
+def _weight_training(
+    model: Model, selection: Selection, edges: np.ndarray, samples: list[Table], threads: int | None
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[str]]:
+    """Each bin's training rows and their weights, or none at all; and any doubts about them."""
+    columns = model.training.columns
+    labels = bin_of(columns["zbest"], edges)
+    found = ordered_map(
+        lambda index: stand_ins(model, selection, samples[index], labels == index),
+        range(len(samples)),
+        threads,
+    )
+    weighted, warnings = [], []
+    for number, each in enumerate(found, 1):
+        if each is None:
+            return [], [f"Too few training galaxies fall in bin {number}: choose other edges."]
+        weighted.append((each.rows, each.weights))
+        warnings += each.warnings(f"bin {number}")
+    if 1 < (groups := len(np.unique(columns["group"]))) < FEW_GROUPS:
+        warnings.append(f"The errors come from resampling only {groups} groups, and are rough.")
+    return weighted, warnings

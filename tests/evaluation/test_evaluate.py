@@ -1,0 +1,195 @@
+import importlib.util
+import json
+
+import numpy as np
+import pytest
+import qp
+
+import photoz
+from photoz.catalog.cuts import Cut
+from photoz.catalog.options import ReadOptions
+from photoz.errors import InputError
+from photoz.evaluation.selection import Reservoir
+from photoz.pdfs.pdfs import PDFs
+from photoz.pdfs.tables import take_rows
+
+HEADLINE = (
+    *("bias", "scatter", "sigma68", "nmad", "outlier_fraction"),
+    *("nll", "cde_loss", "crps", "pit_ks"),
+)
+
+
+def headline(metrics):
+    return {name: metrics[name] for name in HEADLINE}
+
+
+def with_columns(pdfs, **changes):
+    return PDFs(pdfs.shapes, pdfs.columns | changes, pdfs.provenance)
+
+
+def test_figures_equal_their_definitions(known):
+    pdfs, truth = known
+    metrics, z = photoz.evaluate(pdfs, truth).metrics, truth["redshift"]
+    error = pdfs["zbest"] - z
+    dz = error / (1 + z)
+    expected = {
+        "bias": dz.mean(),
+        "scatter": dz.std(),
+        "sigma68": np.ptp(np.percentile(dz, [15.87, 84.13])) / 2,
+        "nmad": 1.4826 * np.median(np.abs(dz - np.median(dz))),
+        "outlier_fraction": np.mean(np.abs(dz) > 0.15),
+    }
+    assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)
+    beyond = np.mean(np.abs(error - error.mean()) > 3 * error.std())
+    assert metrics["des"]["beyond_3_sigma"] == pytest.approx(beyond)
+    assert [each["passed"] for each in metrics["requirements"][:3]] == [True, True, False]
+    binned = metrics["binned"]["redshift"]
+    assert binned["count"] == np.histogram(z.astype(np.float32), binned["edges"])[0].tolist()
+    third = (z >= binned["edges"][2]) & (z < binned["edges"][3])
+    assert binned["bias"][2] == pytest.approx(dz[third].mean(), abs=1e-6)
+    assert binned["q_nn"][2] == pytest.approx(pdfs["q_nn"][third].mean())
+
+
+def test_calibrated_pdfs_are_found_calibrated_and_shifted_ones_are_not(known):
+    pdfs, truth = known
+    report = photoz.evaluate(pdfs, truth)
+    metrics = report.metrics
+    assert metrics["pit_ks"] < 0.025
+    assert metrics["coverage_68"] == pytest.approx(0.6827, abs=0.025)
+    assert metrics["pull"] == pytest.approx({"mean": 0, "scatter": 1}, abs=0.15)
+    assert metrics["mean_p_outlier"] == pytest.approx(metrics["outlier_fraction"], abs=0.01)
+    assert 0.6 < metrics["nz"]["n_poisson"] < 1.6
+    assert report.warnings == []
+    shifted = photoz.evaluate(pdfs, truth | {"redshift": truth["redshift"] + 0.03})
+    assert shifted.metrics["nz"]["mean_offset"] == pytest.approx(-0.03, abs=0.008)
+    assert "poorly calibrated" in shifted.warnings[0]
+
+
+def test_figures_agree_with_the_benchmarks_scorer(known, shared, tmp_path):
+    pdfs, truth = known
+    spec = importlib.util.spec_from_file_location("score", shared / "bench" / "score.py")
+    spec.loader.exec_module(scorer := importlib.util.module_from_spec(spec))
+    pdfs.save(path := tmp_path / "pdfs.hdf5")
+    expected = scorer.score_file(str(path), truth["redshift"])
+    metrics = photoz.evaluate(path, truth).metrics
+    assert metrics["cde_loss"] == pytest.approx(expected["cde"], abs=0.01)
+    assert metrics["crps"] == pytest.approx(expected["crps"], abs=5e-5)
+    for name in ("nll", "pit_ks"):
+        assert metrics[name] == pytest.approx(expected[name], abs=0.002)
+
+
+def test_rows_that_cannot_be_scored_are_left_out_and_counted(make_pdfs):
+    pdfs, truth = make_pdfs(count=1000)
+    expected = photoz.evaluate(pdfs[40:], truth).metrics
+    pdfs.shapes.density[:2] = pdfs["zbest"][:2] = np.nan
+    pdfs["flags"][2:5] = 8
+    pdfs["id"][5:9] = pdfs["id"][5]  # repeated among the PDFs
+    truth["redshift"][9:14] = np.nan, -1, np.nan, np.nan, np.nan
+    rows = np.r_[0:14, 14:20, 14:20, 40:1000]  # six are repeated, twenty absent
+    shuffled = take_rows(truth, np.random.default_rng(0).permutation(rows))
+    metrics = photoz.evaluate(pdfs, shuffled).metrics
+    assert metrics["left_out"] == {
+        "no_pdf": 2, "cut": 0, "training": 3, "repeated_id": 10, "no_redshift": 5, "unmatched": 20
+    }  # fmt: skip
+    assert metrics["truth"]["unmatched"] == 3
+    assert (metrics["count"], headline(metrics)) == (960, headline(expected))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("u8", "i8"), ("i8", "u8"), ("U", "i8"), ("i8", "U")])
+def test_large_ids_join_exactly_across_types(make_pdfs, ours, theirs):
+    pdfs, truth = make_pdfs(count=300)
+    expected = headline(photoz.evaluate(pdfs, truth).metrics)
+    pdfs = with_columns(pdfs, id=pdfs["id"].astype(ours))
+    report = photoz.evaluate(pdfs, truth | {"id": truth["id"].astype(theirs)})
+    assert headline(report.metrics) == expected
+
+
+def test_ids_that_match_by_accident_are_suspected(make_pdfs):
+    (pdfs, _), (_, truth) = make_pdfs(), make_pdfs(seed=1)
+    assert "unrelated" in photoz.evaluate(pdfs, truth).warnings[0]
+
+
+def test_tiles_threads_and_formats_give_the_same_figures(make_pdfs, tmp_path):
+    pdfs, truth = make_pdfs(count=36_000, form="mixture")
+    pdfs["id"][-1] = pdfs["id"][0]  # a repeat across chunks
+    expected = photoz.evaluate(pdfs, truth, threads=1).metrics
+    for name, rows in {"a": slice(5000), "b": slice(0), "c": slice(5000, None)}.items():
+        pdfs[rows].save(tmp_path / f"{name}.parquet")
+    metrics = photoz.evaluate(tmp_path, truth, threads=3).metrics
+    assert metrics["left_out"]["repeated_id"] == 2
+    assert metrics | {"provenance": None} == expected | {"provenance": None}
+
+
+def test_weights_count_only_when_named(make_pdfs):
+    pdfs, truth = make_pdfs(count=1000)
+    dz = (pdfs["zbest"] - truth["redshift"]) / (1 + truth["redshift"])
+    pdfs, truth = with_columns(pdfs, weight=pdfs["lensing"]), truth | {"weight": pdfs["lensing"]}
+    assert photoz.evaluate(pdfs, truth).metrics["bias"] == pytest.approx(dz.mean(), abs=1e-7)
+    for options in ({"weight": "weight"}, {"truth_options": ReadOptions(weight="weight")}):
+        bias = photoz.evaluate(pdfs, truth, **options).metrics["bias"]
+        assert bias == pytest.approx(np.average(dz, weights=pdfs["lensing"]), abs=1e-7)
+
+
+def test_a_recommended_cut_can_be_pasted_and_keeps_its_promise(make_pdfs):
+    pdfs, truth = make_pdfs()
+    cuts = photoz.evaluate(pdfs, truth, purity=0.97).metrics["cuts"]
+    (advice,) = (each for each in cuts if each["wanted_purity"] == 0.97)
+    after = photoz.evaluate(pdfs, truth, cut=advice["cut"]).metrics
+    assert 0.97 <= 1 - after["outlier_fraction"] == pytest.approx(advice["purity"])
+    assert 0.5 < Cut(advice["cut"]).mask(pdfs.columns).mean() == pytest.approx(advice["kept"])
+
+
+def test_another_codes_file_is_joined_in_order_and_compared_on_shared_galaxies(make_pdfs, tmp_path):
+    pdfs, truth = make_pdfs(count=600)
+    pdfs["flags"][:100] = 8
+    edges = np.linspace(0, 3, 301)
+    masses = np.diff(pdfs.cdf(edges)).astype(float)
+    other = qp.hist.create_ensemble(bins=edges, pdfs=masses)
+    other.write_to(str(path := tmp_path / "other.hdf5"))
+    alone = photoz.evaluate(path, truth).metrics
+    dz = (pdfs["zmedian"] - truth["redshift"]) / (1 + truth["redshift"])
+    assert (alone["count"], alone["bias"]) == (600, pytest.approx(dz.mean(), abs=2e-4))
+    ours, theirs = photoz.evaluate(pdfs, truth, compare=[path]).metrics["compare"]
+    assert ours["count"] == theirs["count"] == 500
+    assert theirs["nll"] == pytest.approx(ours["nll"], abs=0.02)
+    with pytest.raises(InputError, match="only in order"):
+        photoz.evaluate(path, take_rows(truth, slice(500)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cut": "zbest > 9"}, "passes the cut"),
+        ({"cut": "size > 1"}, "no column 'size'"),
+        ({"weight": "signed"}, "negative"),
+        ({"purity": 99}, "between 0 and 1"),
+        ({"learning_curve": True}, "needs a model"),
+        ({"truth": {"id": np.arange(3), "redshift": np.ones(3)}}, "not in the truth"),
+    ],
+)
+def test_bad_input_is_refused(make_pdfs, options, message):
+    pdfs, truth = make_pdfs(count=50)
+    with pytest.raises(InputError, match=message):
+        photoz.evaluate(
+            with_columns(pdfs, signed=pdfs["lensing"] - 1), **{"truth": truth} | options
+        )
+
+
+def test_metrics_are_strict_json_with_gaps_for_empty_bins(make_pdfs):
+    pdfs, truth = make_pdfs(count=1000)
+    apart = np.abs(pdfs["zbest"] - 0.75) > 0.2
+    metrics = json.loads(json.dumps(photoz.evaluate(pdfs[apart], truth).metrics, allow_nan=False))
+    binned = metrics["binned"]["zbest"]
+    assert 0 in binned["count"]
+    assert [bias is None for bias in binned["bias"]] == [not count for count in binned["count"]]
+
+
+def test_the_sample_is_fair_and_free_of_the_chunk_size():
+    samples = []
+    for chunks in (3, 200):
+        reservoir = Reservoir(2000)
+        for rows in np.array_split(np.arange(100_000), chunks):
+            reservoir.add({"row": rows})
+        samples.append(reservoir.sample()["row"])
+    np.testing.assert_array_equal(*samples)
+    assert np.histogram(samples[0], 4)[0] == pytest.approx([500] * 4, abs=70)
