@@ -123,7 +123,9 @@ class Cut:
             case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
                 children = [argument]
             case _:
-                raise self._refusal(f"only arithmetic, comparisons and {', '.join(_FUNCTIONS)} work")
+                raise self._refusal(
+                    f"only arithmetic, comparisons and {', '.join(_FUNCTIONS)} work"
+                )
         return [name for child in children for name in self._check(child, depth + 1)]
 
     def _evaluate(self, node: ast.AST, columns: Mapping[str, np.ndarray]) -> Any:

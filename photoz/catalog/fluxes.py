@@ -1,0 +1,107 @@
+"""Columns into fluxes in nJy, telling undetected, unobserved and invalid values apart."""
+
+import numpy as np
+
+from photoz.catalog.catalog import ZERO_POINT
+from photoz.catalog.formats.table import Arrays, Table
+from photoz.catalog.photometry import Band, Photometry
+
+_PER_MAGNITUDE = np.float32(0.4 * np.log(10))
+_UNOBSERVED = (-99, -999, -9999)
+_FAINTEST = 50  # magnitudes
+_BRIGHTEST = 10 ** (0.4 * ZERO_POINT)  # nJy: magnitude 0
+_SMALLEST_ERROR = 1e-7  # as a share of the flux, and in nJy
+# An error of many magnitudes is real for a source far below the noise, which that error implies.
+# It is a failed fit if the noise would be brighter than magnitude 21.
+_HUGE_ERROR = 10
+_LOUDEST_NOISE = 10 ** (0.4 * (ZERO_POINT - 21))
+
+
+def to_fluxes(table: Table, chunk: Arrays, photometry: Photometry) -> tuple[np.ndarray, np.ndarray]:
+    """Fluxes and errors, each (rows, bands) float32, as `Catalog` defines them."""
+    shape = (len(next(iter(chunk.values()))), len(photometry.bands))
+    fluxes, errors = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    with np.errstate(all="ignore"):
+        for index, band in enumerate(photometry.bands):
+            fluxes[:, index], errors[:, index] = _band_fluxes(table, chunk, band, photometry)
+    return fluxes, errors
+
+
+def is_unobserved(table: Table, chunk: Arrays, band: Band, photometry: Photometry) -> np.ndarray:
+    """Where the file says there is no measurement. Any other NaN flux was an invalid value."""
+    values = table.numbers(chunk, band.value)
+    unobserved = np.isnan(values) | np.isin(values, _UNOBSERVED)
+    if band.error and photometry.inverse_variance:
+        unobserved |= table.numbers(chunk, band.error) == 0
+    return unobserved
+
+
+def to_magnitudes(flux: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """AB magnitudes and their errors; NaN where the flux is not positive."""
+    positive = np.where(flux > 0, flux, np.nan)
+    magnitudes = ZERO_POINT - 2.5 * np.log10(positive, dtype=np.float64)
+    return magnitudes.astype(np.float32), error / positive / _PER_MAGNITUDE
+
+
+def _band_fluxes(
+    table: Table, chunk: Arrays, band: Band, photometry: Photometry
+) -> tuple[np.ndarray, np.ndarray]:
+    values = table.numbers(chunk, band.value, np.float32)
+    errors = table.numbers(chunk, band.error, np.float32) if band.error else None
+    if photometry.clean and errors is not None:
+        return values, errors
+    if errors is not None and photometry.inverse_variance:
+        errors = 1 / np.sqrt(errors)
+    if errors is not None and band.error_scale != 1:
+        errors = errors * np.float32(band.error_scale)
+    if photometry.is_flux:
+        flux, error = _from_fluxes(values, errors, band.scale)
+    else:
+        flux, error = _from_magnitudes(values, errors, photometry.undetected)
+    if band.dust:
+        factor = band.dust.brightening(table.numbers(chunk, band.dust.column, np.float32))
+        return flux * factor, error * factor
+    return flux, error
+
+
+def _from_fluxes(
+    values: np.ndarray, errors: np.ndarray | None, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
+    flux = values * np.float32(scale)
+    size = np.abs(flux)
+    valid = (size < _BRIGHTEST) & (values > -9e9)
+    for sentinel in _UNOBSERVED:
+        valid &= values != sentinel
+    if errors is not None:
+        valid &= (errors > _SMALLEST_ERROR * np.maximum(size, 1)) & (errors < _BRIGHTEST)
+    return np.where(valid, flux, np.nan), np.where(valid, _or_unknown(errors), np.nan)
+
+
+def _from_magnitudes(
+    values: np.ndarray, errors: np.ndarray | None, sentinels: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    flux = _flux(values)
+    error = flux * (_or_unknown(errors) * _PER_MAGNITUDE)
+    valid = (values > 0) & (values < _FAINTEST)
+    for sentinel in sentinels:
+        valid &= values != sentinel
+    if errors is not None:
+        valid &= (errors > _SMALLEST_ERROR) & (errors != 99)
+        valid &= (errors < _HUGE_ERROR) | (error < _LOUDEST_NOISE)
+    rows = np.flatnonzero(~valid)
+    flux[rows] = error[rows] = np.nan
+    undetected = rows[(np.abs(values[rows] - 95) <= 5) | np.isin(values[rows], sentinels)]
+    flux[undetected] = 0
+    if errors is not None:
+        # Beside a 99, BPZ and RAIL put the magnitude of the 1-sigma limit in the error column.
+        limited = undetected[(values[undetected] >= 90) & (np.abs(errors[undetected] - 26) < 8)]
+        error[limited] = _flux(errors[limited])
+    return flux, error
+
+
+def _flux(magnitudes: np.ndarray) -> np.ndarray:
+    return np.exp((np.float32(ZERO_POINT) - magnitudes) * _PER_MAGNITUDE)
+
+
+def _or_unknown(errors: np.ndarray | None) -> np.ndarray | np.float32:
+    return np.float32(np.nan) if errors is None else errors

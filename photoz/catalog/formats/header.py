@@ -1,0 +1,90 @@
+"""Finding the column names and the delimiter among a text file's titles and comments."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+DELIMITERS = ("\t", ";", ",", "|", " ")
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_TYPED = re.compile(r"#?\s*([A-Z]{1,3}:[^;:]+;\s*)+[A-Z]{1,3}:[^;:]+;?\s*")
+_RULE = re.compile(r"[-=+|,;\s]*--[-=+|,;\s]*")
+_UNIT = re.compile(r"\W*(mag|deg|[nmu]?Jy|nanomagg(y|ies))\W*")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    delimiter: str
+    lines: int  # before the first row of data
+
+
+def find_header(lines: list[str]) -> Header:
+    """The names are on the line above the numbers that has as many fields, and most words."""
+    for number, line in enumerate(lines):
+        if _is_comment(line):
+            continue
+        for delimiter in DELIMITERS:
+            fields = split(line, delimiter)
+            numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
+            header = _header_above(lines[:number], delimiter, fields) if numbers else None
+            if header and len(fields) > 1:
+                return header
+    return _header_alone(lines)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        line = line.replace("\t", " ").strip()
+    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [field.strip() for field in fields]
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith("#")
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    if _TYPED.fullmatch(line):  # ANNZ2's, as in F:MAG_U;F:MAGERR_U;D:Z
+        return [item.split(":")[1].strip() for item in line.strip().rstrip(";").split(";")]
+    return split(line.lstrip(" ").lstrip("#"), delimiter)
+
+
+def _words(names: list[str]) -> int:
+    """How many distinct names there are; none if this is a row of numbers."""
+    if any(map(_NUMBER.fullmatch, names[1:])):
+        return 0
+    return len(set(names) - {""})
+
+
+def _header_above(lines: list[str], delimiter: str, row: list[str]) -> Header | None:
+    best, most = None, 1
+    for number, line in enumerate(lines):
+        names = _names(line, delimiter)
+        if len(names) == len(row) and _words(names) >= most and _words(names) > 1:
+            if _is_decoration(line, delimiter) and best:
+                continue
+            best, most = Header(names, delimiter, number + 1), _words(names)
+    if best is None:
+        return None
+    skipped = best.lines
+    while skipped < len(lines) and _is_decoration(lines[skipped], delimiter):
+        skipped += 1
+    return Header(best.names, delimiter, skipped)
+
+
+def _is_decoration(line: str, delimiter: str) -> bool:
+    """Whether this is a row of units or dashes, as VizieR puts under the names."""
+    units = sum(bool(_UNIT.fullmatch(field)) for field in split(line, delimiter))
+    return units > 1 or bool(_RULE.fullmatch(line))
+
+
+def _header_alone(lines: list[str]) -> Header:
+    """The header of a table that has no rows."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    if filled and all(_is_comment(lines[number]) for number in filled[:-1]):
+        for delimiter in DELIMITERS:
+            names = _names(lines[filled[-1]], delimiter)
+            if _words(names) > 1:
+                return Header(names, delimiter, len(lines))
+    raise ValueError("it has no line of column names above rows with as many values")

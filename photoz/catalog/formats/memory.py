@@ -1,0 +1,90 @@
+"""Tables in memory: pandas, astropy, pyarrow, structured arrays and dicts of arrays."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from photoz.catalog.formats.arrow import describe_field, is_list, list_width, to_numpy
+from photoz.catalog.formats.table import (
+    UNSUPPORTED,
+    Arrays,
+    Column,
+    Table,
+    describe_array,
+    native,
+    with_nulls,
+)
+from photoz.errors import InputError
+
+
+class MemoryTable(Table):
+    def __init__(self, table: Any, name: str = "the table") -> None:
+        described = [_describe(str(key), values) for key, values in _named_columns(table)]
+        lengths = {len(values) for _, values in described}
+        if len(lengths) > 1:
+            raise InputError(f"The columns of {name} differ in length: give one value a galaxy.")
+        super().__init__(name, [column for column, _ in described], max(lengths, default=0))
+        self._values = {column.name: values for column, values in described}
+
+    def _read(self, names: list[str], start: int, stop: int | None, rows: int) -> Iterator[Arrays]:
+        stop = self.count_rows() if stop is None else stop
+        for first in range(start, stop, rows):
+            part = slice(first, min(first + rows, stop))
+            yield {name: self._convert(name, self._values[name][part]) for name in names}
+
+    def _convert(self, name: str, values: Any) -> np.ndarray:
+        if isinstance(values, pa.ChunkedArray):
+            return to_numpy(values.combine_chunks(), self.find(name).width)
+        return with_nulls(native(np.asarray(values)), np.ma.getmaskarray(values))
+
+
+def _named_columns(table: Any) -> list[tuple[Any, Any]]:
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return list(zip(table.schema.names, table.columns, strict=True))
+    if isinstance(table, Mapping):
+        return list(table.items())
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        # A DataFrame's named index is often its ids.
+        levels = [name for name in table.index.names if name and name not in table.columns]
+        return [*table.items(), *((name, table.index.get_level_values(name)) for name in levels)]
+    if names := getattr(table, "colnames", None) or getattr(getattr(table, "dtype", 0), "names", 0):
+        return [(name, table[name]) for name in names]
+    raise InputError(
+        f"Cannot read a {type(table).__name__} as a catalogue: give a path, a DataFrame, an "
+        "astropy or pyarrow Table, a structured array or a dict of arrays."
+    )
+
+
+def _describe(name: str, values: Any) -> tuple[Column, Any]:
+    """A column, and its values as a numpy array, a masked one or a chunked Arrow array."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        # Lists and pandas' own types go through Arrow, which keeps integers beside nulls exact.
+        dtype = getattr(values, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind != "O" and np.ndim(values):
+            array = np.asarray(values)
+            unit = str(getattr(values, "unit", None) or "")
+            if isinstance(mask := getattr(values, "mask", None), np.ndarray):
+                array = np.ma.MaskedArray(array, mask)
+            return describe_array(name, array.dtype, array.shape[1:], unit), array
+        if (
+            not hasattr(values, "__len__")
+            or isinstance(values, str | np.ndarray)
+            and not np.ndim(values)
+        ):
+            raise InputError(f"Column {name} is a single value: give one value a galaxy.")
+        try:
+            values = _to_arrow(values)
+        except (pa.ArrowException, TypeError):
+            return Column(name, UNSUPPORTED), values
+    values = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
+    width = list_width(values) if is_list(values.type) else 0
+    return describe_field(pa.field(name, values.type), width), values
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except OverflowError:
+        return pa.array(values, pa.uint64(), from_pandas=True)

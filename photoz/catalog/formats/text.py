@@ -1,0 +1,140 @@
+"""CSV and whitespace-separated text, streamed. pyarrow parses it, and refuses ragged rows."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from photoz.catalog.formats.arrow import describe_field, to_numpy
+from photoz.catalog.formats.compression import open_bytes
+from photoz.catalog.formats.header import find_header
+from photoz.catalog.formats.table import Arrays, Table, check_column_count
+
+BLOCK_CHARACTERS = 1 << 22
+HEAD_CHARACTERS = 1 << 20
+HEADER_LINES = 2000
+
+_NULLS = r"(?i)^(|nan|null|none|na|n/a|#n/a|<na>|\\n|-+)$"
+_NOT_A_ROW = re.compile(r'\n(?:[ \t]*#(?!N/A)[^\n]*|[ \t,;|"]*)(?=\n)')
+_INTEGERS = (pa.int64(), pa.uint64())
+
+
+def open_tables(path: Path) -> dict[str, Table]:
+    return {"": TextTable(path)}
+
+
+class TextTable(Table):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            lines = file.read(HEAD_CHARACTERS).split("\n")
+        self._header = find_header(lines[:HEADER_LINES])
+        names = self._header.names
+        check_column_count(str(path), len(names))
+        first = next(self._blocks(list(range(len(names))), HEAD_CHARACTERS), None)
+        self._types = (
+            [self._infer(text) for text in first] if first else [pa.float64()] * len(names)
+        )
+        columns = [
+            describe_field(pa.field(*field)) for field in zip(names, self._types, strict=True)
+        ]
+        super().__init__(str(path), columns, None if first else 0)
+        self.seekable = False
+
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        with open_bytes(self.path) as file:
+            try:
+                yield io.TextIOWrapper(file, "utf-8-sig")  # type: ignore[type-var]
+            except UnicodeDecodeError as error:
+                raise ValueError("it is not FITS, Parquet, HDF5 or text in UTF-8") from error
+
+    def _read(self, names: list[str], start: int, stop: int | None, rows: int) -> Iterator[Arrays]:
+        indices = [self._header.names.index(name) for name in names]
+        for block in self._blocks(indices, BLOCK_CHARACTERS):
+            arrays = [
+                self._parse(text, self._types[i]) for text, i in zip(block, indices, strict=True)
+            ]
+            for first in range(0, len(block[0]), rows):
+                yield {n: a[first : first + rows] for n, a in zip(names, arrays, strict=True)}
+
+    def _blocks(self, indices: list[int], size: int) -> Iterator[list[pa.Array]]:
+        """The text of some columns, in blocks of whole lines."""
+        delimiter = self._header.delimiter
+        labels = [str(index) for index in range(len(self._header.names))]
+        wanted = [labels[index] for index in indices]
+        options = csv.ConvertOptions(
+            include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+        )
+        with self._open() as file:
+            for _ in islice(file, self._header.lines):
+                pass
+            while text := file.read(size) + file.readline(size):
+                data = _NOT_A_ROW.sub("", f"\n{text}\n").encode()
+                if data.isspace():
+                    continue
+                table = csv.read_csv(
+                    pa.BufferReader(_single_spaced(data) if delimiter == " " else data),
+                    csv.ReadOptions(column_names=labels, use_threads=False, block_size=len(data)),
+                    csv.ParseOptions(delimiter=delimiter),
+                    options,
+                )
+                yield [column.combine_chunks() for column in table.columns]
+
+    def _infer(self, text: pa.Array) -> pa.DataType:
+        """A column's type, from its first rows. Digits led by a zero are a label, not a number."""
+        text = _tidy(text)
+        if text.null_count == len(text):
+            return pa.string()
+        padded = pc.any(pc.match_substring_regex(text, r"^0\d+$|^0[xX]|^\d{20,}$")).as_py()
+        huge = pc.any(pc.match_substring_regex(text, r"^1\d{19}$")).as_py()
+        kinds = (pa.uint64(),) if huge else () if padded else (*_INTEGERS, pa.float64(), pa.bool_())
+        return next((kind for kind in kinds if self._cast(text, kind) is not None), pa.string())
+
+    def _parse(self, text: pa.Array, kind: pa.DataType) -> np.ndarray:
+        """Later rows may need a wider type than the first did: 99, 99, 22.5."""
+        if kind == pa.string():
+            return to_numpy(pc.ascii_trim_whitespace(text))
+        if (plain := _try_cast(text, kind)) is not None:
+            return to_numpy(plain)
+        text = _tidy(text)
+        for wider in (*_INTEGERS, pa.float64()) if kind in _INTEGERS else (kind,):
+            if (values := self._cast(text, wider)) is not None:
+                return to_numpy(values)
+        return to_numpy(text)
+
+    def _cast(self, text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+        values = _try_cast(text, kind)
+        if values is None and kind == pa.float64() and self._header.delimiter in ";\t":
+            return _try_cast(pc.replace_substring(text, ",", "."), kind)  # a decimal comma
+        return values
+
+
+def _try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        text[:1].cast(kind)  # a cast that fails in every row is slow
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    text = pc.ascii_trim(text, ' \t"')
+    return pc.if_else(pc.match_substring_regex(text, _NULLS), pa.nulls(len(text), text.type), text)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Lines with one space between fields and none at their ends. Quoted spaces stay."""
+    codes = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    space = codes == ord(" ")
+    if b'"' in data:
+        space &= ~np.logical_xor.accumulate(codes == ord('"'))
+    repeated = space & np.roll(space | (codes == ord("\n")), 1)
+    return codes[~repeated].tobytes().replace(b" \n", b"\n")

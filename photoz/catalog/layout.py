@@ -1,0 +1,129 @@
+"""Every column's role in a table, and the conversion of its chunks into a `Catalog`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from photoz.catalog import roles
+from photoz.catalog.catalog import Catalog, Origin
+from photoz.catalog.columns import clean_columns, magnitude_columns
+from photoz.catalog.cuts import Cut
+from photoz.catalog.fluxes import to_fluxes
+from photoz.catalog.formats.table import Arrays, Table
+from photoz.catalog.matching import Needs
+from photoz.catalog.options import ReadOptions
+from photoz.catalog.photometry import Photometry, plan_photometry
+from photoz.catalog.surveys import choose_survey
+
+_FEATURE_SENTINELS = (-99, -999, -9999, -9.999e9)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column names as the file spells them; dicts go from the user's spelling to the file's."""
+
+    survey: str
+    photometry: Photometry
+    id: str | None
+    redshift: str | None
+    weight: str | None
+    group: str | None
+    position: tuple[str, ...]
+    extra: dict[str, str]
+    kept: dict[str, str]
+    cut: Cut | None
+    cut_columns: dict[str, str]  # any other name in the cut is a clean one, such as mag_i
+    warnings: tuple[str, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        single = (self.id, self.redshift, self.weight, self.group, *self.position)
+        named = (*self.extra.values(), *self.kept.values(), *self.cut_columns.values())
+        return list(dict.fromkeys([*self.photometry.columns, *filter(None, single), *named]))
+
+
+def plan_layout(
+    table: Table, options: ReadOptions, needs: Needs | None = None, *, bands: bool = True
+) -> Layout:
+    """Give columns their roles. With `needs`, only those that a prediction uses have one."""
+    survey = choose_survey(options.survey, (column.name for column in table.columns))
+    cut = Cut(options.cut) if options.cut else None
+    derived = [name for name in (cut.columns if cut else ()) if not table.has(name)]
+    if bands or set(derived) - {"id", "redshift"}:
+        photometry = plan_photometry(table, options, survey, needs)
+    else:
+        photometry = Photometry((), False, None, None)
+    warnings = list(photometry.warnings)
+    redshift = None
+    if not options.spectra and (not needs or options.redshift or "redshift" in derived):
+        redshift = roles.find_redshift(table, options, photometry.columns)
+    if redshift and not options.redshift:
+        warnings += roles.photo_z_warnings(table, redshift)
+    placed = not needs or options.position or options.spectra
+    return Layout(
+        survey=survey.name,
+        photometry=photometry,
+        id=roles.find_id(table, options),
+        redshift=redshift,
+        weight=table.scalar(options.weight) if options.weight else None,
+        group=table.scalar(options.group) if options.group else None,
+        position=roles.find_position(table, options) if placed else (),
+        extra={name: table.scalar(name) for name in (needs.extra if needs else options.extra)},
+        kept={name: table.scalar(name) for name in options.keep},
+        cut=cut,
+        cut_columns={n: table.scalar(n) for n in (cut.columns if cut else ()) if n not in derived},
+        warnings=tuple(warnings),
+    )
+
+
+def select_rows(table: Table, chunk: Arrays, layout: Layout, numbers: np.ndarray) -> np.ndarray:
+    """Which rows pass the cut. One with an empty integer or boolean in it does not."""
+    if layout.cut is None:
+        return np.ones(len(numbers), bool)
+    columns = {name: chunk[column] for name, column in layout.cut_columns.items()}
+    if derived := [name for name in layout.cut.columns if name not in columns]:
+        bare = replace(layout, weight=None, id=layout.id if "id" in derived else None)
+        catalog = convert(table, chunk, bare, numbers, Origin())
+        clean = clean_columns(catalog) | magnitude_columns(catalog)
+        for name in derived:
+            columns[name] = (
+                clean[name.lower()] if name.lower() in clean else chunk[table.scalar(name)]
+            )
+    passed = layout.cut.mask({name: np.asarray(values) for name, values in columns.items()})
+    for values in columns.values():
+        passed = passed & ~np.ma.getmask(values)
+    return passed
+
+
+def convert(
+    table: Table, chunk: Arrays, layout: Layout, numbers: np.ndarray, origin: Origin
+) -> Catalog:
+    """The galaxies of a chunk. `numbers` are their rows in the input: the ids, if it has none."""
+    flux, error = to_fluxes(table, chunk, layout.photometry)
+    return Catalog(
+        ids=roles.read_ids(table, chunk, layout.id) if layout.id else numbers,
+        bands=layout.photometry.band_names,
+        flux=flux,
+        flux_error=error,
+        redshift=roles.read_redshifts(table, chunk, layout.redshift) if layout.redshift else None,
+        weight=roles.read_weights(table, chunk, layout.weight) if layout.weight else None,
+        group=_filled(chunk[layout.group]) if layout.group else None,
+        position=roles.read_positions(table, chunk, layout.position) if layout.position else None,
+        extra={name: _feature(table, chunk, column) for name, column in layout.extra.items()},
+        kept={name: _filled(chunk[column]) for name, column in layout.kept.items()},
+        origin=origin,
+    )
+
+
+def _feature(table: Table, chunk: Arrays, name: str) -> np.ndarray:
+    values = table.numbers(chunk, name, np.float32)
+    valid = np.isfinite(values) & ~np.isin(values, np.array(_FEATURE_SENTINELS, np.float32))
+    return np.where(valid, values, np.nan)
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """An empty integer becomes the extreme of its type, as in FITS; an empty boolean, false."""
+    if values.dtype.kind not in "iu":
+        return np.ma.filled(values, False)
+    limits = np.iinfo(values.dtype)
+    return np.ma.filled(values, limits.min or limits.max)
