@@ -24,7 +24,7 @@ test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-cluster: .venv/ready-test
-	PYTHON=$(BIN)/python tests/cluster/run.sh
+	PYTHON=$(BIN)/python tests/cluster/slurm.sh
 
 accuracy: .venv/ready-test
 	$(BIN)/python tests/benchmarks/accuracy.py $(ARGS)

@@ -20,7 +20,7 @@ _HOMES = {
     "read_pdfs": "pdfs.file",
     "register_member": "estimators.registry",
     "reweight": "ensemble.reweighting",
-    "run": "pipeline.stages",
+    "run": "pipeline.run",
     "simulate": "simulation.survey",
     "train": "ensemble.training",
 }
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from photoz.pdfs.file import read_pdfs as read_pdfs
     from photoz.pdfs.pdfs import PDFs as PDFs
     from photoz.pipeline.prediction import predict_files as predict_files
-    from photoz.pipeline.stages import run as run
+    from photoz.pipeline.run import run as run
     from photoz.simulation.survey import simulate as simulate
 else:
 
