@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and checksums of inputs."""
 
+import glob
 import hashlib
 import os
 import secrets
@@ -55,3 +56,11 @@ def checksum(path: PathLike) -> str:
     """The SHA-256 of a file, in hexadecimal."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def anchored(path: PathLike, folder: Path) -> Path:
+    """A path or a glob pattern, taken as relative to a folder whose own name is no pattern."""
+    path = Path(path).expanduser()
+    if (folder / path).exists() or glob.escape(str(path)) == str(path):
+        return folder / path
+    return Path(glob.escape(str(folder))) / path

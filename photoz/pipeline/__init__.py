@@ -1,0 +1,1 @@
+"""From files to files: the streaming loop, its shards, the config, its stages and clusters."""

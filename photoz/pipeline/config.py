@@ -1,0 +1,272 @@
+"""The TOML file that describes a whole run. Its keys are the command line's options."""
+
+import difflib
+import tomllib
+from collections.abc import Callable, Collection
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_type_hints
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from photoz.catalog.options import ReadOptions
+from photoz.ensemble.settings import TrainSettings
+from photoz.errors import InputError
+from photoz.files import PathLike, anchored
+from photoz.pipeline.settings import (
+    NzSettings,
+    PredictSettings,
+    ReportSettings,
+    Selection,
+    SimulateSettings,
+    item_type,
+    pick,
+)
+
+FORMAT_VERSION = 1
+TRUTH_OPTIONS = ("survey", "redshift", "weight", "cut", "id", "table")
+
+
+def _beside_config(path: PathLike, reading: ValidationInfo) -> Path:
+    return Path(reading.context or "") / Path(path).expanduser()
+
+
+def _catalog_beside_config(path: PathLike, reading: ValidationInfo) -> Path:
+    return anchored(path, Path(reading.context or ""))
+
+
+def _spectra_beside_config(path: str | None, reading: ValidationInfo) -> str | None:
+    return path and str(_catalog_beside_config(path, reading))
+
+
+def _survey_beside_config(survey: Any, reading: ValidationInfo) -> Any:
+    is_file = isinstance(survey, str) and survey.endswith(".toml")
+    return str(_beside_config(survey, reading)) if is_file else survey
+
+
+File = Annotated[Path, AfterValidator(_beside_config)]
+Files = Annotated[
+    list[Annotated[Path, AfterValidator(_catalog_beside_config)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
+_PATH_OPTIONS: dict[str, Callable] = {
+    "spectra": _spectra_beside_config,
+    "survey": _survey_beside_config,
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+
+def _keys(kind: type, prefix: str = "", only: Collection[str] = ()) -> dict[str, Any]:
+    """The fields of a dataclass of options, as pydantic declares them."""
+    keys, hints = {}, get_type_hints(kind)
+    for option in fields(kind):
+        hint = hints[option.name]
+        if item_type(hint):
+            split = BeforeValidator(lambda text: text.split(",") if isinstance(text, str) else text)
+            hint = Annotated[hint, split]
+        if option.name in _PATH_OPTIONS:
+            hint = Annotated[hint, AfterValidator(_PATH_OPTIONS[option.name])]
+        if not only or option.name in only:
+            description = option.metadata["help"]
+            keys[prefix + option.name] = (hint, Field(option.default, description=description))
+    return keys
+
+
+if TYPE_CHECKING:
+    Options = Simulate = Report = Nz = Section
+else:
+    Simulate = create_model("Simulate", __base__=Section, **_keys(SimulateSettings))
+    Report = create_model("Report", __base__=Section, **_keys(Selection), **_keys(ReportSettings))
+    Nz = create_model("Nz", __base__=Section, **_keys(NzSettings))
+    Options = create_model(
+        "Options",
+        __base__=Section,
+        **_keys(TrainSettings),
+        **_keys(PredictSettings),
+        **{name: key for name, key in _keys(ReadOptions).items() if name != "keep"},
+        **_keys(ReadOptions, "target_"),
+        **_keys(ReadOptions, "truth_", TRUTH_OPTIONS),
+    )
+
+
+class Slurm(Section):
+    """What each batch job asks for."""
+
+    jobs: int = Field(16, ge=1, le=1000, description="The most jobs that predict at once.")
+    cpus: int = Field(4, ge=1, description="Cores for each job.")
+    memory: str = Field("8G", pattern=r"^\d+[MGT]$", description="Memory for each job.")
+    time: str = Field(
+        "02:00:00", pattern=r"^(\d+-)?\d+:\d\d:\d\d$", description="Time limit: [D-]HH:MM:SS."
+    )
+    account: Line | None = Field(None, description="The account to charge.")
+    partition: Line | None = Field(None, description="The partition to run in.")
+    options: list[Line] = Field([], description="Further #SBATCH lines, such as '--qos=debug'.")
+    setup: list[str] = Field([], description="Shell lines to run first, such as 'module load X'.")
+
+    @property
+    def seconds(self) -> int:
+        parts = reversed(self.time.replace("-", ":").split(":"))
+        return sum(
+            int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False)
+        )
+
+
+class Dask(Section):
+    """Where `photoz run` finds Dask workers."""
+
+    scheduler: str | None = Field(
+        None, description="A running scheduler's address. Without it, workers are SLURM jobs."
+    )
+    interface: str = Field(
+        "lo", pattern=r"^[\w.:-]+$", description="The network that those jobs use, such as ib0."
+    )
+
+
+class Config(Options):
+    """A whole run. Paths are relative to the config's own folder."""
+
+    format_version: Literal[1] = Field(1, description="The version of this file's format.")
+    train: Files = Field([], description="The galaxies with spectra: files, folders or globs.")
+    target: Files = Field([], description="The galaxies to predict: files, folders or globs.")
+    truth: Files = Field([], description="True redshifts of the target, to score the PDFs with.")
+    model: File | None = Field(None, description="A model file to use instead of training.")
+    output: File = Field(Path("output"), description="The folder for all results.")
+    pdfs: str | None = Field(
+        None,
+        pattern=r"^\w[^/\\]*$",
+        description="The PDFs' name in it: pdfs.hdf5, or with per_tile the folder pdfs.",
+    )
+    distil: Literal["auto"] | StrictBool = Field(
+        "auto", description="Use a distilled model: true, false, or 'auto' for a large target."
+    )
+    threads: int | None = Field(None, ge=1, description="Threads; by default all that are ours.")
+    simulate: Simulate | None = Field(None, description="Simulate the train and target files.")
+    report: Report = Field(Report(), description="Options of the report.")
+    nz: Nz | None = Field(None, description="Make n(z) in these tomographic bins.")
+    slurm: Slurm = Field(Slurm.model_validate({}), description="Options of the batch jobs.")
+    dask: Dask | None = Field(None, description="Predict on Dask workers.")
+
+    _path: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.simulate and (self.train or self.target or self.truth):
+            raise InputError("give [simulate], or train, target and truth, but not both.")
+        if not (self.simulate or self.target):
+            raise InputError('no target is named: add a line such as target = "survey.parquet".')
+        if not self.simulate and bool(self.train) == bool(self.model):
+            raise InputError('give either train = "spectra.fits" or model = "model.h5".')
+        if self.nz and (self.nz.edges is None) == (self.nz.bins is None):  # type: ignore[attr-defined]
+            raise InputError("[nz] needs either edges or bins.")
+        for kind in (ReadOptions, TrainSettings, PredictSettings):
+            pick(kind, self)
+        pick(ReadOptions, self, "target_")
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def model_file(self) -> Path:
+        return self.model or self.output / "model.h5"
+
+    @property
+    def distilled_file(self) -> Path:
+        return self.output / "distilled.h5"
+
+    @property
+    def pdf_output(self) -> Path:
+        usual = "pdfs" if pick(PredictSettings, self).per_tile else "pdfs.hdf5"
+        return self.output / (self.pdfs or usual)
+
+    @property
+    def nz_file(self) -> Path:
+        return self.output / "nz.fits"
+
+    def stamp(self, stage: str) -> Path:
+        return self.output / ".stages" / f"{stage}.json"
+
+    @property
+    def target_options(self) -> ReadOptions:
+        return pick(ReadOptions, self, "target_")
+
+    @property
+    def jobs_folder(self) -> Path:
+        return self.output / "jobs"
+
+    @property
+    def truth_options(self) -> ReadOptions:
+        """A truth that is the target itself is read as the target is."""
+        given = {name: getattr(self, f"truth_{name}") for name in TRUTH_OPTIONS}
+        base = self.target_options if self.truth == self.target else ReadOptions()
+        return replace(replace(base, weight=None), **{k: v for k, v in given.items() if v})
+
+
+def load_config(path: PathLike) -> Config:
+    """Read and check a config."""
+    path = Path(path).absolute()
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. `photoz init` writes one."
+        ) from error
+    except ValueError as error:
+        raise InputError(f"{path} is not a TOML config: {error}. Mend it there.") from error
+    if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {values['format_version']!r}, and this photoz reads "
+            f"{FORMAT_VERSION}: upgrade photoz."
+        )
+    try:
+        config = Config.model_validate(values, context=path.parent)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error.errors()[0])}") from error
+    if config.simulate:
+        train, target = (
+            [config.output / "catalogs" / f"{name}.parquet"] for name in ("train", "target")
+        )
+        config = config.model_copy(update={"train": train, "target": target, "truth": target})
+    config._path = path
+    return config
+
+
+def _explain(problem: Any) -> str:
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    head, *rest = problem["loc"]
+    known = _known_keys()
+    key = f"{head}.{rest[0]}" if rest and any(k.startswith(f"{head}.") for k in known) else head
+    if problem["type"] != "extra_forbidden":
+        return f"{key} is {problem['input']!r}. {problem['msg']}."
+    name = key.rpartition(".")[2]
+    if name in known:
+        return f"unknown key {key}: put {name} above the first [section]."
+    misplaced = [other for other in known if other.endswith((f".{name}", f"target_{name}"))]
+    close = misplaced or difflib.get_close_matches(key, known)
+    return f"unknown key {key}: " + (f"did you mean {close[0]}?" if close else "remove it.")
+
+
+def _known_keys() -> list[str]:
+    keys = list(Config.model_fields)
+    for name, key in Config.model_fields.items():
+        for kind in (key.annotation, *get_args(key.annotation)):
+            keys += [f"{name}.{inner}" for inner in getattr(kind, "model_fields", ())]
+    return keys

@@ -1,0 +1,81 @@
+"""A model, a catalogue and an output, divided into shards."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from photoz.catalog.options import ReadOptions
+from photoz.catalog.source import Piece, Source, open_catalog
+from photoz.ensemble.model import Model, load_model
+from photoz.files import PathLike, anchored, check_output
+from photoz.pdfs.formats.choice import SUFFIXES
+from photoz.pdfs.writer import check_name
+from photoz.pipeline.fingerprints import digest, fingerprints
+from photoz.pipeline.plan import Plan, Shard
+from photoz.pipeline.settings import PredictSettings
+from photoz.pipeline.tiles import check_tile_folder, tile_names
+from photoz.version import __version__
+
+WHOLE_FILE = 2**62
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to make any shard. `pieces` holds each shard's input, by its key."""
+
+    model: Model
+    source: Source
+    pieces: dict[str, Piece]
+    plan: Plan
+
+
+def prepare_job(
+    model_path: PathLike,
+    catalog: PathLike | Sequence[PathLike],
+    output: PathLike,
+    options: ReadOptions,
+    settings: PredictSettings,
+) -> Job:
+    """Check the inputs and the output, and divide the work. Nothing is written."""
+    output = Path(output).absolute()
+    model = load_model(model_path)
+    # Workers elsewhere have other working folders.
+    names = [catalog] if isinstance(catalog, str | os.PathLike) else catalog
+    source = open_catalog(
+        [anchored(name, Path.cwd()) for name in names], options, needs=model.needs
+    )
+    inputs = fingerprints([model_path]) | fingerprints(source.origin.paths)
+    check_prediction_output(output, settings, inputs)
+    suffix = output.suffix if output.suffix in SUFFIXES else ".hdf5"
+    pieces = source.pieces(WHOLE_FILE if settings.per_tile else settings.shard_rows)
+    paths = [Path(str(piece.path)) for piece in pieces]
+    tiles = tile_names(paths, suffix) if settings.per_tile else [None] * len(pieces)
+    shared = [inputs[path] for path in inputs.keys() - {str(path.resolve()) for path in paths}]
+    common = digest(__version__, sorted(shared), options, suffix, settings.per_tile)
+
+    shards = []
+    start: int | None = 0
+    for piece, path, tile in zip(pieces, paths, tiles, strict=True):
+        path = path.resolve()
+        key = digest(common, replace(piece, path=path), inputs[str(path)])
+        rows = None if options.cut or options.spectra else piece.rows
+        shards.append(Shard(_name(piece), key, 0 if tile else start, rows, tile))
+        start = None if start is None or rows is None else start + rows
+    provenance = {**model.provenance, "inputs": [str(path) for path in source.paths]}
+    by_key = {shard.key: piece for shard, piece in zip(shards, pieces, strict=True)}
+    return Job(model, source, by_key, Plan(output, suffix, shards, inputs, provenance))
+
+
+def check_prediction_output(
+    output: Path, settings: PredictSettings, inputs: Iterable[PathLike]
+) -> None:
+    if settings.per_tile:
+        check_tile_folder(output)
+    else:
+        check_name(output)
+        check_output(output, inputs)
+
+
+def _name(piece: Piece) -> str:
+    return f"{piece.path}" + (f" from row {piece.start:,}" if piece.start else "")

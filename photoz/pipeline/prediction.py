@@ -1,0 +1,156 @@
+"""Predict from files to a file: all at once, on Dask, or a share at a time and then a merge."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from photoz.catalog.options import ReadOptions
+from photoz.errors import InputError
+from photoz.files import PathLike, writing
+from photoz.pdfs.writer import Encoded, open_writer
+from photoz.pipeline.fingerprints import fingerprints
+from photoz.pipeline.job import Job, prepare_job
+from photoz.pipeline.plan import Plan, Shard
+from photoz.pipeline.settings import PredictSettings
+from photoz.pipeline.streaming import ShardError, replay, stream
+from photoz.pipeline.tiles import gather_tiles
+from photoz.progress import log, progress
+from photoz.threads import thread_count
+
+MOST_NAMED = 5
+
+
+def predict_files(
+    model: PathLike,
+    catalog: PathLike | list[PathLike],
+    output: PathLike,
+    *,
+    threads: int | None = None,
+    client: Any = None,
+    **options: Any,
+) -> int:
+    """Write the PDFs of a catalogue of any size, in flat memory. Returns the number of rows.
+
+    Called again after a kill, it goes on where it stopped. With `client`, a `distributed.Client`,
+    its workers make the shards. The options are those of `photoz predict`.
+    """
+    names = options.keys() & {option.name for option in fields(PredictSettings)}
+    settings = PredictSettings(**{name: options.pop(name) for name in names})
+    job = prepare_job(model, catalog, output, ReadOptions(**options), settings)
+    return predict_all(job, threads, client)
+
+
+def predict_all(job: Job, threads: int | None, client: Any = None) -> int:
+    """Make the missing shards and the output. Returns the number of rows."""
+    plan, threads = job.plan, thread_count(threads)
+    with plan.lock() as building:
+        try:
+            plan.save()
+            missing = plan.missing()
+            if len(missing) < len(plan.shards) or plan.partials():
+                done = len(plan.shards) - len(missing)
+                log.info("Resuming: %d of %d shards are finished.", done, len(plan.shards))
+            if client is not None:
+                from photoz.pipeline.dask import run_on_dask
+
+                run_on_dask(client, job, missing)
+                return _merge(plan, building)
+            if plan.per_tile:
+                make_shards(job, missing, threads)
+                return _merge(plan, building)
+            return _finish(plan, building, _predicted(job, plan.shards, threads))
+        except InputError:
+            if len(plan.shards) == 1:  # There is no other shard to keep.
+                plan.remove()
+            raise
+
+
+def predict_share(job: Job, share: int, shares: int, threads: int | None) -> None:
+    """Make what is missing of one of several shares of the shards, for `merge` to join."""
+    threads = thread_count(threads)
+    job.plan.save()
+    shards = job.plan.share(share, shares)
+    missing = [shard for shard in shards if not job.plan.is_done(shard)]
+    make_shards(job, missing, threads)
+    log.info("Share %d/%d: made %d of its %d shards.", share, shares, len(missing), len(shards))
+
+
+def merge(plan: Plan) -> int:
+    """Join the shards into the output, if all are there and current. Returns the number of rows."""
+    with plan.lock() as building:
+        return _merge(plan, building)
+
+
+def make_shards(job: Job, shards: list[Shard], threads: int | None) -> None:
+    for _ in _predicted(job, shards, threads):
+        pass
+
+
+def _predicted(job: Job, shards: list[Shard], threads: int | None) -> Iterator[Encoded]:
+    """The blocks up to the first failure, which is raised once the other shards are saved."""
+    failures = []
+    with progress("Predicting", _total_rows(shards)) as advance:
+        for result in stream(job, shards, threads):
+            if isinstance(result, ShardError):
+                failures.append(str(result))
+                continue
+            advance(len(result))
+            if not failures:
+                yield result
+    if failures and len(shards) > 1:
+        heading = f"{len(failures)} of {len(shards)} shards failed. The others are kept."
+        raise InputError("\n".join([heading, *failures[:MOST_NAMED]]))
+    if failures:
+        raise InputError(failures[0])
+
+
+def _merge(plan: Plan, building: Path) -> int:
+    _check_complete(plan)
+    if plan.per_tile:
+        with writing(plan.output):
+            return _clean_up(plan, gather_tiles(plan, building))
+    blocks = chain.from_iterable(replay(plan, shard) for shard in plan.shards)
+    return _finish(plan, building, blocks, durable=True)
+
+
+def _check_complete(plan: Plan) -> None:
+    now = fingerprints(plan.inputs)
+    if changed := [path for path, then in plan.inputs.items() if now[path] != then]:
+        raise InputError(f"{changed[0]} has changed since the shards were made: run them again.")
+    if missing := plan.missing():
+        heading = (
+            f"Cannot merge {plan.output}: {len(missing)} of {len(plan.shards)} shards are missing. "
+            "Mend any fault below, and run the shards again."
+        )
+        reasons = (f"{shard.name}: {plan.reason(shard)}" for shard in missing[:MOST_NAMED])
+        raise InputError("\n".join([heading, *reasons]))
+
+
+def _finish(plan: Plan, building: Path, blocks: Iterable[Encoded], durable: bool = False) -> int:
+    """Write the blocks as the output. `durable` waits for the disk before the shards go."""
+    merged = building / plan.output.name
+    rows = 0
+    with writing(plan.output):
+        with open_writer(merged, plan.provenance) as writer:
+            for block in blocks:
+                writer.append(block)
+                rows += len(block)
+        if durable:
+            with merged.open("rb+") as file:
+                os.fsync(file)
+        merged.replace(plan.output)
+    return _clean_up(plan, rows)
+
+
+def _clean_up(plan: Plan, rows: int) -> int:
+    plan.remove()
+    log.info("Wrote %s: %s rows.", plan.output, f"{rows:,}")
+    return rows
+
+
+def _total_rows(shards: list[Shard]) -> int | None:
+    counts = [shard.rows for shard in shards if shard.rows is not None]
+    return sum(counts) if len(counts) == len(shards) else None

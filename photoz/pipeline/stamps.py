@@ -1,0 +1,71 @@
+"""The record of what a stage's outputs were made from, by which a run skips it next time."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from photoz.files import PathLike, atomic_output
+from photoz.pipeline.fingerprints import digest, fingerprints
+from photoz.version import __version__
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """A stage's settings and inputs as they are now, and the file that records its last run."""
+
+    path: Path
+    settings: str
+    inputs: dict[str, str]
+
+    @classmethod
+    def of(cls, path: Path, settings: object, inputs: Iterable[PathLike]) -> "Stamp":
+        return cls(path, digest(__version__, settings), _fingerprints(inputs, path))
+
+    def is_current(self) -> bool:
+        """Whether the outputs are as the stage left them, and came from these same inputs."""
+        stored = _load(self.path)
+        if stored.get("settings") != self.settings:
+            return False
+        # As lists, since the order of the files is that of the rows.
+        now, then = (
+            [item for item in inputs.items() if item[0] not in stored["skipped"]]
+            for inputs in (self.inputs, stored["inputs"])
+        )
+        outputs = recorded_outputs(self.path)
+        if now != then or not all(path.is_file() for path in outputs):
+            return False
+        return _fingerprints(outputs, self.path) == stored["outputs"]
+
+    def record(self, outputs: Iterable[Path], skipped: Iterable[PathLike] = ()) -> None:
+        """`skipped` names tiles that could not be read, so that mending them redoes nothing."""
+        stored = {
+            "settings": self.settings,
+            "inputs": self.inputs,
+            "skipped": [_name(path, self.path) for path in skipped],
+            "outputs": _fingerprints(outputs, self.path),
+        }
+        with atomic_output(self.path) as partial:
+            partial.write_text(json.dumps(stored, indent=1))
+
+
+def recorded_outputs(stamp: Path) -> list[Path]:
+    """The files that a stage made when it last ran."""
+    return [(stamp.parent / name).resolve() for name in _load(stamp).get("outputs", ())]
+
+
+def _load(stamp: Path) -> dict:
+    try:
+        return json.loads(stamp.read_text())
+    except (OSError, ValueError):
+        return {}
+
+
+def _fingerprints(paths: Iterable[PathLike], stamp: Path) -> dict[str, str]:
+    return {_name(path, stamp): value for path, value in fingerprints(paths).items()}
+
+
+def _name(path: PathLike, stamp: Path) -> str:
+    """Relative, so that a run's folder can be moved together with its inputs."""
+    return os.path.relpath(Path(path).resolve(), stamp.parent.resolve())

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.pipeline.support import write_tiles
+
+
+@pytest.fixture
+def tiles(simulated, tmp_path):
+    """The target as five files, one of them empty and one of a single row."""
+    return write_tiles(simulated[1], tmp_path / "tiles", [700, 0, 1, 800, 499])
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "pdfs.hdf5"
+
+
+@pytest.fixture
+def write_config(tmp_path):
+    """Write a config beside the tiles, and return its path."""
+
+    def write(text):
+        (tmp_path / "photoz.toml").write_text(text)
+        return tmp_path / "photoz.toml"
+
+    return write

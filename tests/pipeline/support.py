@@ -1,0 +1,49 @@
+"""Tiles to predict, and the comparison of PDF files, for the tests and the long proofs."""
+
+import sys
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import photoz
+
+PHOTOZ = [sys.executable, "-m", "photoz"]
+
+
+def write_tiles(columns, folder, sizes):
+    """Cut a catalogue into files of these numbers of rows, and return their paths."""
+    folder.mkdir(parents=True)
+    table, paths = pa.table(columns), []
+    for index, (size, stop) in enumerate(zip(sizes, np.cumsum(sizes), strict=True)):
+        paths.append(folder / f"tile-{index:04d}.parquet")
+        pq.write_table(table.slice(stop - size, size), paths[-1], row_group_size=500)
+    return paths
+
+
+def assert_same_rows(found, expected):
+    """Every column and every PDF, bit for bit and in order. Each is a path or PDFs."""
+    found, expected = (
+        pdfs if isinstance(pdfs, photoz.PDFs) else photoz.read_pdfs(pdfs)
+        for pdfs in (found, expected)
+    )
+    assert set(found.names) == set(expected.names) >= {"id", "zsample"}
+    for name in expected.names:
+        np.testing.assert_array_equal(found[name], expected[name], err_msg=name)
+    for name, values in expected.shapes.arrays.items():
+        np.testing.assert_array_equal(found.shapes.arrays[name], values, err_msg=name)
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.002)
+    return result
+
+
+def saved_shards(output):
+    """The finished shards of an output, each with the time at which it was written."""
+    folder = output.with_name(output.name + ".shards")
+    return {path: path.stat().st_mtime_ns for path in folder.glob("*.done")}
