@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photoz.catalog.families import Family, fill_pattern
+from photoz.catalog.families import Family, fill_pattern, vector_bands
 from photoz.catalog.formats.table import Table
 from photoz.catalog.matching import Needs
 from photoz.catalog.names import plain
@@ -13,7 +13,9 @@ from photoz.catalog.options import ReadOptions
 from photoz.catalog.surveys import Survey
 from photoz.errors import InputError
 
-_LOOKS_LIKE_DUST = re.compile(r"e_?b_?v(_\w+)?|(a|extinction|mw_transmission)_[gri]|extinction")
+_LOOKS_LIKE_DUST = re.compile(
+    r"e_?b_?v(_\w+)?|(a|extinction|ext_sfd|mw_transmission)_[gri]|extinction"
+)
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,14 @@ def plan_dust(
     state = False if raw else None
     if asked == "none" or (needs and needs.dereddened is False):
         return {}, state, []
-    if raw and (dust := _surveys_dust(table, bands, options, survey)):
+    if (raw or options.survey) and (dust := _surveys_dust(table, bands, options, survey)):
         return dust, True, []
     unused = [c.name for c in table.columns if _LOOKS_LIKE_DUST.fullmatch(plain(c.name))]
     if not unused:
         return {}, state, []
     warning = (
         f"{unused[0]} was not applied, since nothing says whether or how it should be: "
-        "give --extinction or --survey"
+        "say so with --extinction"
     )
     return {}, state, [warning]
 
@@ -104,8 +106,7 @@ def _band_column(
 ) -> str:
     """A_{band} is A_g, or an element of the vector A."""
     vector = fill_pattern(pattern, "").strip("_")
-    width = table.find(vector).width if table.has(vector) else 0
-    order = options.bands if len(options.bands) == width else survey.vector_bands
-    if width == len(order) and band in order:
+    order = vector_bands(table.find(vector).width, options, survey) if table.has(vector) else ()
+    if band in order:
         return f"{vector}[{order.index(band)}]"
     return fill_pattern(pattern, band)

@@ -1,5 +1,8 @@
 """Grouping columns into sets of one kind of photometry, and choosing among the sets."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +15,8 @@ from photoz.catalog.units import nanojanskys
 from photoz.errors import InputError
 
 NAME_THEM = "name the columns with --bands and --magnitudes (or --fluxes) and --errors"
+
+Named = list[tuple[str, Name]]
 
 
 @dataclass(frozen=True)
@@ -31,23 +36,22 @@ class Family:
 
 
 def has_photometry(table: Table) -> bool:
-    names = [(parse_name(column.name), column.width) for column in table.columns]
-    bands = {name.band for name, _ in names if name and name.band}
-    return len(bands) > 1 or any(name and name.quantity and width for name, width in names)
+    names = [parse_name(column.name) for column in table.columns]
+    return len({name.band for name in names if name and name.band}) > 1 or bool(_vectors(table))
 
 
 def find_families(
     table: Table, options: ReadOptions, survey: Survey, wanted: tuple[str, ...]
 ) -> list[Family]:
     """Every set of two or more bands. `wanted` may hold bands that are not among the usual."""
-    named = _named_columns(table, options, survey, wanted)
-    families = _group(table, named) or _group(table, _unusual_bands(named))
-    if families:
+    named = _scalar_columns(table, options, survey, wanted)
+    families = _group(table, named) + _group(table, _vector_elements(table, options, survey))
+    if families := families or _group(table, _unusual_bands(named)):
         return families
-    vectors = [c for c in table.columns if c.width > 1 and _is_vector_photometry(c)]
-    if vectors := [column for column in vectors if "aper" not in column.name.lower()]:
+    if vectors := _vectors(table):
+        vector = next(iter(vectors))
         raise InputError(
-            f"{table.name}: {vectors[0].name} holds {vectors[0].width} values a row. Name all "
+            f"{table.name}: {vector.name} holds {vector.width} values a row. Name all "
             "their bands, in order, with --bands, such as --bands u,g,r,i,z."
         )
     single = [column for column, name in named if name.quantity and name.role == "value"]
@@ -64,7 +68,7 @@ def named_family(table: Table, options: ReadOptions, bands: tuple[str, ...]) -> 
     def columns(given: tuple[str, ...]) -> dict[str, str]:
         if len(given) == 1 and "{band}" in given[0].lower():
             given = tuple(fill_pattern(given[0], band) for band in bands)
-        if given and len(given) != len(bands) or not bands:
+        if not bands or len(given) not in (0, len(bands)):
             raise InputError(
                 f"{len(bands)} bands but the columns {', '.join(given) or '{band}'}: "
                 "give --bands, with one column for each band in the same order."
@@ -110,34 +114,48 @@ def _same_kind(first: str, second: str) -> bool:
     return plain(first).replace("_", "") == plain(second).replace("_", "")
 
 
-def _is_vector_photometry(column: Column) -> bool:
-    name = parse_name(column.name)
-    return bool(name and name.quantity and not name.band)
-
-
-def _named_columns(
+def _scalar_columns(
     table: Table, options: ReadOptions, survey: Survey, wanted: tuple[str, ...]
-) -> list[tuple[str, Name]]:
+) -> Named:
     taken = (options.redshift, options.id, options.weight, options.group, *options.position)
     taken_columns = {table.find(name).name for name in taken if name and table.has(name)}
-    named: list[tuple[str, Name]] = []
+    named = []
     for column in table.columns:
         name = parse_name(column.name, wanted)
-        if not name or column.name in taken_columns or column.dtype.kind in "bO":
+        if not name or column.width or column.name in taken_columns or column.dtype.kind in "bO":
             continue
-        name = replace(name, kind=name.kind or survey.unnamed_kind)
+        if not name.quantity and not name.kind:
+            name = replace(name, kind=survey.unnamed_kind)
         if not name.quantity and nanojanskys(column.unit):
             name = replace(name, quantity="flux")
-        if not column.width:
-            named.append((column.name, name))
-        elif not name.band and name.quantity:
-            bands = options.bands if len(options.bands) == column.width else survey.vector_bands
-            for index, band in enumerate(bands if len(bands) == column.width else ()):
-                named.append((f"{column.name}[{index}]", replace(name, band=band)))
+        named.append((column.name, name))
     return named
 
 
-def _unusual_bands(named: list[tuple[str, Name]]) -> list[tuple[str, Name]]:
+def _vectors(table: Table) -> dict[Column, Name]:
+    """Columns with an element for each band. SExtractor's have one for each aperture."""
+    names = {column: parse_name(column.name) for column in table.columns if column.width > 1}
+    return {
+        column: name
+        for column, name in names.items()
+        if name and name.quantity and not name.band and name.kind != "aper"
+    }
+
+
+def _vector_elements(table: Table, options: ReadOptions, survey: Survey) -> Named:
+    return [
+        (f"{column.name}[{index}]", replace(name, band=band))
+        for column, name in _vectors(table).items()
+        for index, band in enumerate(vector_bands(column.width, options, survey))
+    ]
+
+
+def vector_bands(width: int, options: ReadOptions, survey: Survey) -> Sequence[str]:
+    """The bands of a vector's elements, if the user or the survey names as many."""
+    return next((b for b in (options.bands, survey.vector_bands) if len(b) == width), ())
+
+
+def _unusual_bands(named: Named) -> Named:
     """In mag_blue and magerr_blue the other word is a band, unless it is an aperture's name."""
     kinds = {name.kind for _, name in named if name.role != "value" and name.quantity}
     if any(kind.split("_")[0] in APERTURES for kind in kinds):
@@ -149,7 +167,7 @@ def _unusual_bands(named: list[tuple[str, Name]]) -> list[tuple[str, Name]]:
     ]
 
 
-def _group(table: Table, named: list[tuple[str, Name]]) -> list[Family]:
+def _group(table: Table, named: Named) -> list[Family]:
     groups: dict[Name, dict[str, list[str]]] = {}
     for column, name in named:
         if name.band:
@@ -177,25 +195,38 @@ def _errors_of(name: Name, groups: dict[Name, dict[str, list[str]]]) -> tuple[st
     for dereddened in states:
         for quantity in (name.quantity or "mag", None):
             for role in ("error", "ivar"):
-                if errors := groups.get(Name(None, name.kind, quantity, role, dereddened)):
+                errors = groups.get(Name(None, name.kind, quantity, role, dereddened), {})
+                if errors.keys() - {"z"}:  # z_err on its own is the redshift's
                     return role, errors
     return "error", {}
 
 
 def _one_each(table: Table, found: dict[str, list[str]]) -> dict[str, str]:
-    """One column a band. Beside g, r and i, z is a band and Z is not."""
-    lower = sum(columns[0].islower() for columns in found.values()) > len(found) / 2
+    """One column a band: the one spelt like the others'. Beside g and r, z is a band, not Z."""
+    spellings = Counter(
+        spelling
+        for band in found
+        for column in found[band]
+        for spelling in _spellings(column, band)
+    )
     chosen = {}
     for band, columns in found.items():
-        if {column.strip() for column in columns} == {"z", "Z"}:
-            columns = [column for column in columns if column.islower() == lower]
-        if len(columns) > 1:
+        likeness = [sum(spellings[s] for s in _spellings(column, band)) for column in columns]
+        if likeness.count(max(likeness)) > 1:
             raise InputError(
                 f"{table.name}: both {columns[0]} and {columns[1]} could be band {band}. "
                 f"Rename one, or {NAME_THEM}."
             )
-        chosen[band] = columns[0]
+        chosen[band] = columns[likeness.index(max(likeness))]
     return chosen
+
+
+def _spellings(column: str, band: str) -> set[str]:
+    """The name with its band blanked out. A band that is the whole name leaves its letter case."""
+    if column.strip().lower() == band:
+        return {"lower" if column.islower() else "upper"}
+    places = re.finditer(re.escape(band), column, re.IGNORECASE)
+    return {f"{column[: place.start()]}*{column[place.end() :]}" for place in places}
 
 
 def _without_impostors(table: Table, values: dict[str, str], errors: dict) -> dict[str, str]:

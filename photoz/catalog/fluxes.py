@@ -17,9 +17,11 @@ _HUGE_ERROR = 10
 _LOUDEST_NOISE = 10 ** (0.4 * (ZERO_POINT - 21))
 
 
-def to_fluxes(table: Table, chunk: Arrays, photometry: Photometry) -> tuple[np.ndarray, np.ndarray]:
+def to_fluxes(
+    table: Table, chunk: Arrays, photometry: Photometry, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Fluxes and errors, each (rows, bands) float32, as `Catalog` defines them."""
-    shape = (len(next(iter(chunk.values()))), len(photometry.bands))
+    shape = (rows, len(photometry.bands))
     fluxes, errors = np.empty(shape, np.float32), np.empty(shape, np.float32)
     with np.errstate(all="ignore"):
         for index, band in enumerate(photometry.bands):
@@ -47,61 +49,58 @@ def _band_fluxes(
     table: Table, chunk: Arrays, band: Band, photometry: Photometry
 ) -> tuple[np.ndarray, np.ndarray]:
     values = table.numbers(chunk, band.value, np.float32)
-    errors = table.numbers(chunk, band.error, np.float32) if band.error else None
-    if photometry.clean and errors is not None:
+    errors = table.numbers(chunk, band.error, np.float32) if band.error else values * np.nan
+    if photometry.clean:
         return values, errors
-    if errors is not None and photometry.inverse_variance:
-        errors = 1 / np.sqrt(errors)
-    if errors is not None and band.error_scale != 1:
-        errors = errors * np.float32(band.error_scale)
+    if photometry.inverse_variance:
+        errors = 1 / np.sqrt(np.maximum(errors, 0))
+    errors = errors * np.float32(band.error_scale)
     if photometry.is_flux:
         flux, error = _from_fluxes(values, errors, band.scale)
     else:
-        flux, error = _from_magnitudes(values, errors, photometry.undetected)
+        flux, error = _from_magnitudes(values, errors, photometry.floor)
     if band.dust:
         factor = band.dust.brightening(table.numbers(chunk, band.dust.column, np.float32))
         return flux * factor, error * factor
     return flux, error
 
 
+# In both conversions a NaN error passes every test: it is unknown, and the measurement stands.
+
+
 def _from_fluxes(
-    values: np.ndarray, errors: np.ndarray | None, scale: float
+    values: np.ndarray, errors: np.ndarray, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
     flux = values * np.float32(scale)
     size = np.abs(flux)
-    valid = (size < _BRIGHTEST) & (values > -9e9)
+    bad = ~(size < _BRIGHTEST) | (values < -9e9)
     for sentinel in _UNOBSERVED:
-        valid &= values != sentinel
-    if errors is not None:
-        valid &= (errors > _SMALLEST_ERROR * np.maximum(size, 1)) & (errors < _BRIGHTEST)
-    return np.where(valid, flux, np.nan), np.where(valid, _or_unknown(errors), np.nan)
+        bad |= values == sentinel
+    bad |= (errors <= _SMALLEST_ERROR * np.maximum(size, 1)) | (errors >= _BRIGHTEST)
+    flux[bad] = errors[bad] = np.nan
+    return flux, errors
 
 
 def _from_magnitudes(
-    values: np.ndarray, errors: np.ndarray | None, sentinels: tuple[float, ...]
+    values: np.ndarray, errors: np.ndarray, floor: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     flux = _flux(values)
-    error = flux * (_or_unknown(errors) * _PER_MAGNITUDE)
-    valid = (values > 0) & (values < _FAINTEST)
-    for sentinel in sentinels:
-        valid &= values != sentinel
-    if errors is not None:
-        valid &= (errors > _SMALLEST_ERROR) & (errors != 99)
-        valid &= (errors < _HUGE_ERROR) | (error < _LOUDEST_NOISE)
-    rows = np.flatnonzero(~valid)
+    error = flux * errors * _PER_MAGNITUDE
+    # Dereddening moves a sentinel too, so 99 and the floor are the tops of ranges.
+    faintest = floor - 1 if floor else _FAINTEST
+    bad = ~((values > 0) & (values < faintest)) | (errors <= _SMALLEST_ERROR) | (errors == 99)
+    bad |= (errors >= _HUGE_ERROR) & (error >= _LOUDEST_NOISE)
+    rows = np.flatnonzero(bad)
     flux[rows] = error[rows] = np.nan
-    undetected = rows[(np.abs(values[rows] - 95) <= 5) | np.isin(values[rows], sentinels)]
-    flux[undetected] = 0
-    if errors is not None:
-        # Beside a 99, BPZ and RAIL put the magnitude of the 1-sigma limit in the error column.
-        limited = undetected[(values[undetected] >= 90) & (np.abs(errors[undetected] - 26) < 8)]
-        error[limited] = _flux(errors[limited])
+    sentinel = rows[(values[rows] >= 90) & (values[rows] <= 100)]
+    flux[sentinel] = 0
+    if floor:
+        flux[rows[(values[rows] >= faintest) & (values[rows] < floor + 1)]] = 0
+    # Beside a 99, BPZ and RAIL put the magnitude of the 1-sigma limit in the error column.
+    limited = sentinel[(errors[sentinel] > 18) & (errors[sentinel] < 34)]
+    error[limited] = _flux(errors[limited])
     return flux, error
 
 
 def _flux(magnitudes: np.ndarray) -> np.ndarray:
     return np.exp((np.float32(ZERO_POINT) - magnitudes) * _PER_MAGNITUDE)
-
-
-def _or_unknown(errors: np.ndarray | None) -> np.ndarray | np.float32:
-    return np.float32(np.nan) if errors is None else errors

@@ -9,7 +9,7 @@ from photoz.catalog.catalog import Catalog, Origin
 from photoz.catalog.columns import clean_columns, magnitude_columns
 from photoz.catalog.cuts import Cut
 from photoz.catalog.fluxes import to_fluxes
-from photoz.catalog.formats.table import Arrays, Table
+from photoz.catalog.formats.table import Arrays, Table, take_rows
 from photoz.catalog.matching import Needs
 from photoz.catalog.options import ReadOptions
 from photoz.catalog.photometry import Photometry, plan_photometry
@@ -40,6 +40,24 @@ class Layout:
         single = (self.id, self.redshift, self.weight, self.group, *self.position)
         named = (*self.extra.values(), *self.kept.values(), *self.cut_columns.values())
         return list(dict.fromkeys([*self.photometry.columns, *filter(None, single), *named]))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A chunk of galaxies, beside the columns and the input rows that it was made from."""
+
+    catalog: Catalog
+    table: Table
+    layout: Layout
+    columns: Arrays
+    numbers: np.ndarray
+    length: int  # before the cut
+
+    def take(self, rows: np.ndarray) -> "Reading":
+        columns = take_rows(self.columns, rows)
+        return replace(
+            self, catalog=self.catalog[rows], columns=columns, numbers=self.numbers[rows]
+        )
 
 
 def plan_layout(
@@ -76,30 +94,39 @@ def plan_layout(
     )
 
 
-def select_rows(table: Table, chunk: Arrays, layout: Layout, numbers: np.ndarray) -> np.ndarray:
+def read_chunk(table: Table, chunk: Arrays, layout: Layout, row: int, origin: Origin) -> Reading:
+    """The galaxies that pass the cut, in a chunk that starts at this row of the input."""
+    length = len(next(iter(chunk.values()), ()))
+    numbers = np.arange(row, row + length)
+    if layout.cut:
+        passed = _passes(table, chunk, layout, layout.cut, numbers)
+        chunk, numbers = take_rows(chunk, passed), numbers[passed]
+    catalog = _convert(table, chunk, layout, numbers, origin)
+    return Reading(catalog, table, layout, chunk, numbers, length)
+
+
+def _passes(
+    table: Table, chunk: Arrays, layout: Layout, cut: Cut, numbers: np.ndarray
+) -> np.ndarray:
     """Which rows pass the cut. One with an empty integer or boolean in it does not."""
-    if layout.cut is None:
-        return np.ones(len(numbers), bool)
     columns = {name: chunk[column] for name, column in layout.cut_columns.items()}
-    if derived := [name for name in layout.cut.columns if name not in columns]:
+    if derived := [name for name in cut.columns if name not in columns]:
         bare = replace(layout, weight=None, id=layout.id if "id" in derived else None)
-        catalog = convert(table, chunk, bare, numbers, Origin())
+        catalog = _convert(table, chunk, bare, numbers, Origin())
         clean = clean_columns(catalog) | magnitude_columns(catalog)
-        for name in derived:
-            columns[name] = (
-                clean[name.lower()] if name.lower() in clean else chunk[table.scalar(name)]
-            )
-    passed = layout.cut.mask({name: np.asarray(values) for name, values in columns.items()})
+        if unknown := [name for name in derived if name.lower() not in clean]:
+            raise table.missing(unknown[0])
+        columns |= {name: clean[name.lower()] for name in derived}
+    passed = cut.mask({name: np.asarray(values) for name, values in columns.items()})
     for values in columns.values():
         passed = passed & ~np.ma.getmask(values)
     return passed
 
 
-def convert(
+def _convert(
     table: Table, chunk: Arrays, layout: Layout, numbers: np.ndarray, origin: Origin
 ) -> Catalog:
-    """The galaxies of a chunk. `numbers` are their rows in the input: the ids, if it has none."""
-    flux, error = to_fluxes(table, chunk, layout.photometry)
+    flux, error = to_fluxes(table, chunk, layout.photometry, len(numbers))
     return Catalog(
         ids=roles.read_ids(table, chunk, layout.id) if layout.id else numbers,
         bands=layout.photometry.band_names,

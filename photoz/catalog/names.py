@@ -16,12 +16,13 @@ _NUMBERED = re.compile(r"(?:f|j|nb|n|ia|ib|r|z|y|h|k|w)(\d{3,4})(?:w|m|n|lp)?")
 
 # These words are found even when run together with others, as in gKronMagErr.
 _KEYWORDS = re.compile(
-    r"(image|magnif|magnitude|mag|flux|error|err|ivar|sigma|dereddened|dered|corrected|extinction)"
+    r"(image(?!rr)|magnif|magnitude|mag|flux|error|err|ivar|sigma|dereddened|dered|corrected|extinction)"
 )
-_QUANTITIES = {"mag": "mag", "magnitude": "mag", "m": "mag", "flux": "flux", "f": "flux"}
+_QUANTITIES = {"mag": "mag", "magnitude": "mag", "flux": "flux"}
+_LETTERS = {"m": "mag", "f": "flux"}
 _ERRORS = {"err", "error", "e", "d", "sig", "sigma", "unc", "uncertainty"}
-_DEREDDENED = {"dered", "dereddened", "corrected", "corr", "extcorr", "unred"}
-_IDLE = {"lsst", "ab"}  # RAIL calls every survey's magnitudes mag_g_lsst
+_DEREDDENED = {"dered", "dereddened", "corrected", "extcorr", "unred"}
+_IDLE = {"lsst", "obs", "ab"}  # RAIL calls every survey's magnitudes mag_g_lsst
 _NOT_PHOTOMETRY = re.compile(
     r"lim|flag|depth|frac|snr|isnull|apcorr|^(abs|absolute|rest|min|max|std|npt|zp|zero|inst)$"
 )
@@ -43,13 +44,14 @@ class Name:
 def parse_name(name: str, bands: Collection[str] = ()) -> Name | None:
     """What a name says, or None if it is not photometry. `bands` adds to the usual ones."""
     words = _words(name, bands)
-    found = [word for word in words if word in bands] or [word for word in words if is_band(word)]
+    found = [word for word in words if word in bands or is_band(word)]
     if len(found) > 1:  # a colour
         return None
     band = found[0] if found else None
     words = [word for word in words if word != band and word not in _IDLE]
-    quantities = [word for word in words if word in _QUANTITIES]
-    quantity = _QUANTITIES[max(quantities, key=len)] if quantities else None
+    spellings = _QUANTITIES if _QUANTITIES.keys() & words else _LETTERS
+    quantities = [word for word in words if word in spellings]
+    quantity = spellings[quantities[-1]] if quantities else None  # g_psfflux_mag is a magnitude
     errors = [word for word in words if word in _ERRORS]
     kind = [word for word in words if word not in {*quantities, *errors, *_DEREDDENED, "ivar"}]
     if any(map(_NOT_PHOTOMETRY.search, kind)) or (not quantity and set(kind[:1]) - APERTURES):

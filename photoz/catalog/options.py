@@ -9,8 +9,8 @@ MISMATCHES = ("missing-bands", "kind", "dereddening")
 NO_COLUMN = "none"
 
 
-def _option(default: Any, description: str) -> Any:
-    return field(default=default, metadata={"help": description})
+def _option(default: Any, description: str, **metadata: Any) -> Any:
+    return field(default=default, metadata={"help": description, **metadata})
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ReadOptions:
     """How to read a catalogue. Lists may be given as text with commas: "g,r,i,z"."""
 
     bands: tuple[str, ...] = _option((), "Bands to use; for vector columns, their names in order.")
-    survey: str | dict | None = _option(None, "A known survey, or a TOML file that describes one.")
+    survey: str | dict | None = _option(None, "A known survey, or its TOML file.")  # noqa: RUF009
     redshift: str | None = _option(None, "Column of true redshifts, or 'none'.")
     weight: str | None = _option(None, "Column of weights.")
     cut: str | None = _option(None, "Rows to use, such as 'FLAGS == 0 and mag_i < 23.5'.")
@@ -37,7 +37,9 @@ class ReadOptions:
         None, "Dust to remove: 'A_{band}' or an E(B-V) column; or 'applied' already; or 'none'."
     )
     table: str | None = _option(None, "FITS extension or HDF5 group, if the file has several.")
-    spectra: str | None = _option(None, "Separate file of redshifts to join to the photometry.")
+    spectra: str | None = _option(
+        None, "Separate file of redshifts to join to the rows.", path=True
+    )
     spectra_cut: str | None = _option(None, "Rows of the spectra to use, such as 'ZWARN == 0'.")
     match: str | None = _option(None, "Join the spectra by 'id' or by 'position'.")
     match_radius: float = _option(1.0, "Largest separation of a match, in arcseconds.")

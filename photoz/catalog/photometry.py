@@ -36,7 +36,7 @@ class Photometry:
     kind: str | None
     dereddened: bool | None
     inverse_variance: bool = False
-    undetected: tuple[float, ...] = ()
+    floor: float | None = None
     clean: bool = False  # our own output, to be taken as it stands
     warnings: tuple[str, ...] = ()
 
@@ -66,15 +66,15 @@ def plan_photometry(
     _check_values(table, bands, family.is_flux)
     if not wanted:
         warnings += _unused_bands(table, family)
-    if family.errors and (lacking := [band.name for band in bands if not band.error]):
-        warnings.append(f"band {', '.join(lacking)} has no error column, though others have")
+    if lacking := [band.name for band in bands if not band.error]:
+        warnings.append(f"no errors were found for {','.join(lacking)}: --errors names any")
     return Photometry(
         bands,
         family.is_flux,
         family.kind.replace("_", "") or None,
         dereddened,
         family.inverse_variance,
-        tuple(survey.undetected),
+        survey.floor,
         warnings=tuple(warnings),
     )
 
@@ -100,39 +100,25 @@ def _best_family(
     raw = options.extinction == "none" or bool(needs and needs.dereddened is False)
 
     def merit(family: Family) -> tuple:
-        if family.is_flux:
-            preferred = survey.quantity == "flux" or bool(
-                _flux_scale(table, family, options, Survey())
-            )
-        else:
-            preferred = survey.quantity == "mag"
+        stated = family.is_flux and bool(_flux_scale(table, family, options, Survey()))
         usable = not family.is_flux or bool(_flux_scale(table, family, options, survey))
-        return (
-            usable,
-            family in complete,
-            bool(family.errors),
-            family.dereddened != raw,
-            len(family.values),
-            preferred,
-            family.is_flux,
-        )
+        # Fluxes in a stated unit come first, as they keep what an undetected source measured.
+        favoured = 2 if stated else family.is_flux == (survey.quantity == "flux")
+        state = family.dereddened != raw
+        whole = family in complete
+        return usable, whole, bool(family.errors), state, len(family.values), favoured
 
     best = max(families, key=merit)
-    if twins := [
-        other
-        for other in families
-        if other is not best
-        and merit(other) == merit(best)
-        and not best.dereddened
-        and not survey.unnamed_kind
-    ]:
+    twins = [family for family in families if family is not best and merit(family) == merit(best)]
+    if twins and not survey.unnamed_kind:
         raise InputError(
             f"{table.name} has both {best.example} and {twins[0].example}: {NAME_THEM}."
         )
-    if not wanted and (orphans := sorted(best.errors.keys() - best.values.keys() - {"z"})):
+    orphans = sorted(best.errors.keys() - best.values.keys())
+    if orphans and not wanted and not (orphans == ["z"] and options.redshift):
         raise InputError(
-            f"{table.name} has {best.errors[orphans[0]]} but no column like {best.example} for band "
-            f"{orphans[0]}. Leave the band out with --bands, or {NAME_THEM}."
+            f"{table.name} has {best.errors[orphans[0]]} but no column like {best.example} for "
+            f"band {orphans[0]}. Leave the band out with --bands, or {NAME_THEM}."
         )
     return best
 

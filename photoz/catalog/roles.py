@@ -15,8 +15,9 @@ HIGHEST_REDSHIFT = 9  # from here on lie sentinels, such as 9.99 and 99
 
 # Best first, in lower case and without underscores.
 _IDS = (
-    "coaddobjectid", "coaddobjectsid", "quickobjectid", "objectid", "targetid", "lsid", "id",
-    "objid", "galaxyid", "galid", "sourceid", "bestobjid", "specobjid", "uniqueid", "cataid",
+    "coaddobjectid", "coaddobjectsid", "quickobjectid", "objectid", "targetid", "lsid", "objid",
+    "id", "galaxyid", "galid", "sourceid", "bestobjid", "specobjid", "uniqueid", "cataid", "uid",
+    "number", "seqnr",
 )  # fmt: skip
 _POSITIONS = (
     ("ra", "dec"), ("coordra", "coorddec"), ("raj2000", "decj2000"), ("raj2000", "dej2000"),
@@ -33,6 +34,8 @@ _PHOTO_Z = re.compile(r"phot(o|ometric)?_?(z|redshift)|(z|redshift)_?ph|^z_(b|ml
 def find_id(table: Table, options: ReadOptions) -> str | None:
     if options.id:
         return None if options.id.lower() == NO_COLUMN else table.scalar(options.id)
+    if table.clean and table.has("id"):
+        return "id"
     names = _short_names(table)
     if "brickid" in names:  # the Legacy Surveys' OBJID starts again in every brick
         names.pop("objid", None)
@@ -55,6 +58,8 @@ def find_redshift(table: Table, options: ReadOptions, taken: Collection[str] = (
         return None
     if options.redshift:
         return table.scalar(options.redshift)
+    if table.clean:
+        return "redshift" if table.has("redshift") else None
     names = [
         table.scalar(column.name)
         for column in table.columns
@@ -97,8 +102,7 @@ def read_ids(table: Table, chunk: Arrays, name: str) -> np.ndarray:
                 f"{table.name}: ids such as {ids[inexact][0]} in {name} are stored as floats, "
                 f"and may have lost digits. {mend}"
             )
-    ids = np.asarray(ids)
-    return ids if ids.dtype.kind == "U" or ids.dtype == np.uint64 else ids.astype(np.int64)
+    return np.array(ids, None if ids.dtype.kind == "U" or ids.dtype == np.uint64 else np.int64)
 
 
 def read_redshifts(table: Table, chunk: Arrays, name: str) -> np.ndarray:

@@ -10,9 +10,9 @@ import numpy as np
 
 from photoz.catalog.catalog import Catalog, Origin
 from photoz.catalog.families import has_photometry
-from photoz.catalog.formats.table import Arrays, Table, UnreadableError, take_rows
+from photoz.catalog.formats.table import Table, UnreadableError
 from photoz.catalog.inputs import list_files
-from photoz.catalog.layout import Layout, convert, plan_layout, select_rows
+from photoz.catalog.layout import Layout, Reading, plan_layout, read_chunk
 from photoz.catalog.matching import Needs, check_match, conform
 from photoz.catalog.options import ReadOptions
 from photoz.catalog.roles import has_redshift
@@ -34,7 +34,7 @@ class Piece:
     path: Path | None
     start: int = 0
     stop: int | None = None  # None where only reading the file would tell
-    first_row: int = 0  # rows in earlier files, if the rows' numbers are their ids
+    first_row: int = 0  # rows in earlier files, counted only where row numbers are used
 
     @property
     def rows(self) -> int | None:
@@ -49,12 +49,14 @@ class Source:
         self, source: Any, options: ReadOptions, needs: Needs | None = None, *, bands: bool = True
     ) -> None:
         self.given, self.needs, self._with_bands = source, needs, bands
+        self.skipped: set[Path | None] = set()  # damaged files that a sample has left out
+        self._first_path: Path | None = None
         names = [source] if isinstance(source, str | os.PathLike) else source
         if isinstance(names, list | tuple) and all(isinstance(n, str | os.PathLike) for n in names):
             self.paths, self.options = list_files(names), options
             self._first_path, self._first = self._first_table()
         else:
-            self.paths, self._first_path = (), None
+            self.paths = ()
             self._first, self.options = memory_table(source, options)
         self._layout = plan_layout(self._first, self.options, needs, bands=bands)
         self.origin = self._origin()
@@ -63,44 +65,46 @@ class Source:
             check_match(self.origin, self._layout.photometry.band_names, needs)
         for warning in self._layout.warnings:
             log.warning("%s: %s.", self.origin.name, warning)
+        # Reading no rows tries the cut, and gives the types that every chunk must have.
+        no_rows = next(self._first.chunks(self._layout.columns, 0, 0))
+        self._nothing = read_chunk(self._first, no_rows, self._layout, 0, self.origin)
         self._spectra: Spectra | None = None
-        self._empty = self._no_rows()
         if options.spectra:
-            self._spectra = join_spectra(self.chunks(), self._layout, self.options)
-            self._empty = replace(self._empty, redshift=np.empty(0))
-        self.has_redshifts = self._empty.redshift is not None
+            self._spectra = join_spectra(self._read(), self._layout, self.options)
+        self.has_redshifts = bool(self._spectra or self._layout.redshift)
 
     def pieces(self, rows_per_piece: int) -> list[Piece]:
         """Units of work in input order. A damaged file is one piece, which fails when read."""
         pieces: list[Piece] = []
-        first_row = 0
+        first_row, numbered = 0, bool(self._spectra or not self._layout.id)
         for path in self.paths or (None,):
             try:
                 table = self._open(path)
-                rows = table.rows if self._layout.id else table.count_rows()
+                rows = table.count_rows() if numbered else table.rows
             except InputError:
                 pieces.append(Piece(path, first_row=first_row))
                 continue
             if rows and table.seekable:
-                for start in range(0, rows, rows_per_piece):
-                    pieces.append(Piece(path, start, min(start + rows_per_piece, rows), first_row))
+                size = max(rows_per_piece, table.smallest_piece)
+                for start in range(0, rows, size):
+                    pieces.append(Piece(path, start, min(start + size, rows), first_row))
             else:
                 pieces.append(Piece(path, 0, rows, first_row))
-            first_row += 0 if self._layout.id else rows or 0
+            first_row += table.count_rows() if numbered else 0
         return pieces
 
     def chunks(self, piece: Piece | None = None, rows: int = CHUNK_ROWS) -> Iterator[Catalog]:
         """The galaxies that pass the cut, in order. There is always one chunk, if an empty one."""
-        return (catalog for catalog, *_ in self._read(piece, rows))
+        return (reading.catalog for reading in self._read(piece, rows))
 
     def sample(self, count: int, seed: int = 0) -> Catalog:
         """Up to `count` galaxies in input order, each as likely as any other to be drawn."""
         generator = np.random.default_rng(seed)
-        parts, keys, highest = [self._empty], [np.empty(0)], 1.0
-        for chunk, *_ in self._read(skip_damaged=len(self.paths) > 1):
-            drawn = generator.random(len(chunk))
+        parts, keys, highest = [self._finish(self._nothing).catalog], [np.empty(0)], 1.0
+        for reading in self._read(skip_damaged=len(self.paths) > 1):
+            drawn = generator.random(len(reading.catalog))
             if (low := drawn < highest).any():
-                parts.append(chunk[low])
+                parts.append(reading.catalog[low])
                 keys.append(drawn[low])
             if sum(map(len, keys)) > 2 * count:
                 kept, lowest = _lowest(parts, keys, count)
@@ -150,50 +154,32 @@ class Source:
             allowed=self.options.allow,
         )
 
-    def _no_rows(self) -> Catalog:
-        """An empty chunk, whose types every chunk takes. Making it also tries the cut."""
-        nothing, numbers = next(self._first.chunks(self._layout.columns, 0, 0)), np.arange(0)
-        select_rows(self._first, nothing, self._layout, numbers)
-        catalog = convert(self._first, nothing, self._layout, numbers, self.origin)
-        return conform(catalog, self.needs) if self.needs else catalog
-
-    def _convert(
-        self, table: Table, layout: Layout, chunk: Arrays, numbers: np.ndarray
-    ) -> tuple[Catalog, Arrays]:
-        """The galaxies that pass the cut and have any spectrum asked for, and their columns."""
-        if layout.cut:
-            passed = select_rows(table, chunk, layout, numbers)
-            chunk, numbers = take_rows(chunk, passed), numbers[passed]
-        catalog = convert(table, chunk, layout, numbers, self.origin)
-        catalog = with_types_of(self._empty, catalog, table.name)
-        if self._spectra:
-            matched, redshift = self._spectra.lookup(catalog.ids)
-            catalog, chunk = replace(catalog[matched], redshift=redshift), take_rows(chunk, matched)
-        return conform(catalog, self.needs) if self.needs else catalog, chunk
-
     def _read(
         self, piece: Piece | None = None, rows: int = CHUNK_ROWS, *, skip_damaged: bool = False
-    ) -> Iterator[tuple[Catalog, Table, Layout, Arrays, int]]:
-        """Chunks, each with the columns that it was made from and its length before the cut."""
+    ) -> Iterator[Reading]:
         row = piece.first_row + piece.start if piece else 0
         for part in [piece] if piece else map(Piece, self.paths or (None,)):
             try:
                 table = self._open(part.path)
+                # An empty tile need not have the right columns, or types.
                 if table.rows == 0:
-                    yield self._empty, table, self._layout, {}, 0
+                    yield self._finish(self._nothing)
                     continue
                 layout = self._layout_of(table)
                 for chunk in table.chunks(layout.columns, part.start, part.stop, rows):
-                    length = len(next(iter(chunk.values())))
-                    catalog, used = self._convert(
-                        table, layout, chunk, np.arange(row, row + length)
-                    )
-                    row += length
-                    yield catalog, table, layout, used, length
+                    reading = read_chunk(table, chunk, layout, row, self.origin)
+                    row += reading.length
+                    yield self._finish(reading)
             except UnreadableError as fault:
                 if not skip_damaged:
                     raise
+                self.skipped.add(part.path)
                 log.warning("Left out of the sample: %s", fault)
+
+    def _finish(self, reading: Reading) -> Reading:
+        reading = self._spectra.attach(reading) if self._spectra else reading
+        catalog = with_types_of(self._nothing.catalog, reading.catalog, reading.table.name)
+        return replace(reading, catalog=conform(catalog, self.needs) if self.needs else catalog)
 
     def _layout_of(self, table: Table) -> Layout:
         if table.columns == self._first.columns and table.clean == self._first.clean:
@@ -218,7 +204,16 @@ def open_catalog(
 
 
 def read_catalog(source: Any, **options: Any) -> Catalog:
-    """Read a whole catalogue into memory. The options are the fields of `ReadOptions`."""
+    """Read a whole catalogue into memory.
+
+    Args:
+        source: A file, folder, glob, list file or HATS catalogue, or a list of these; or a
+            DataFrame, an astropy or pyarrow Table, a structured array or a dict of arrays.
+        **options: The fields of `ReadOptions`, such as `bands="g,r,i,z"` or `cut="FLAGS == 0"`.
+
+    Raises:
+        InputError: If it cannot be read, or could be read in more than one way.
+    """
     if isinstance(source, Catalog) and not options:
         return source
     if unknown := set(options) - set(vars(NO_OPTIONS)):

@@ -1,15 +1,14 @@
 """Redshifts kept in a file of their own, joined to the photometry by id or by position."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from photoz.catalog.catalog import Catalog, Origin
-from photoz.catalog.formats.table import Table, take_rows
+from photoz.catalog.formats.table import Table
 from photoz.catalog.inputs import list_files
-from photoz.catalog.layout import Layout, convert, plan_layout, select_rows
+from photoz.catalog.layout import Layout, Reading, plan_layout, read_chunk
 from photoz.catalog.names import plain
 from photoz.catalog.options import NO_COLUMN, ReadOptions
 from photoz.catalog.roles import find_id, has_redshift
@@ -19,43 +18,48 @@ from photoz.progress import log
 
 AGREEMENT = 0.01  # spectra of one galaxy that differ by more than this, over 1 + z, are dropped
 
+# Matched pairs: rows of the spectra, and rows of the photometry.
+Pairs = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Spectra:
-    """One redshift for each matched galaxy, sorted by the photometry's id."""
+    """A redshift for each matched row of the photometry, in order."""
 
-    ids: np.ndarray
+    rows: np.ndarray
     redshift: np.ndarray
 
-    def lookup(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which of these galaxies have a spectrum, and those galaxies' redshifts."""
-        rows = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        matched = self.ids[rows] == ids
-        return matched, self.redshift[rows[matched]]
+    def attach(self, reading: Reading) -> Reading:
+        """Only the galaxies that have a spectrum, with its redshift."""
+        places = np.searchsorted(self.rows, reading.numbers).clip(max=len(self.rows) - 1)
+        matched = self.rows[places] == reading.numbers
+        reading = reading.take(matched)
+        redshift = self.redshift[places[matched]]
+        return replace(reading, catalog=replace(reading.catalog, redshift=redshift))
 
 
-def join_spectra(chunks: Iterable[Catalog], layout: Layout, options: ReadOptions) -> Spectra:
+def join_spectra(readings: Iterable[Reading], layout: Layout, options: ReadOptions) -> Spectra:
     """Match in one pass over the photometry: by id if both files call it the same, else by sky."""
-    paths = list_files([str(options.spectra)])
-    if len(paths) > 1:
-        raise InputError(f"--spectra names {len(paths)} files: join them into one.")
-    table = open_table(Path(paths[0]), None, has_redshift)
+    path, *others = list_files([str(options.spectra)])
+    if others:
+        raise InputError(f"--spectra names {len(others) + 1} files: join them into one.")
+    table = open_table(path, None, has_redshift)
     id_column = None if options.match == "position" else _shared_id(table, layout, options)
     spectra = _read_spectra(table, id_column, options)
     if id_column:
-        rows, ids = _match_ids(spectra, chunks, options.match_radius, table.name)
+        matched, rows = _match_ids(spectra, readings, options.match_radius)
     elif spectra.position is not None and layout.position and options.match != "id":
-        rows, ids = _match_positions(spectra, chunks, options.match_radius)
+        matched, rows = _match_positions(spectra, readings, options.match_radius)
     else:
         raise InputError(
-            f"{table.name} and the photometry share neither an id column nor positions. Name the "
+            f"{path} and the photometry share neither an id column nor positions. Name the "
             "shared column with --id, or give both files columns RA and DEC in degrees."
         )
     how = f"by {id_column}" if id_column else f"within {options.match_radius:g} arcseconds"
-    if len(rows) == 0 or spectra.redshift is None:
-        raise InputError(f"No spectrum in {table.name} matches a galaxy {how}: check --match.")
-    log.info("%s of %s spectra match a galaxy %s", f"{len(rows):,}", f"{len(spectra):,}", how)
-    return _one_each(ids, spectra.redshift[rows])
+    if len(rows) == 0:
+        raise InputError(f"No spectrum in {path} matches a galaxy {how}: check --match.")
+    log.info(f"{len(np.unique(matched)):,} of {len(spectra):,} spectra match a galaxy {how}")
+    return _one_each(rows, np.asarray(spectra.redshift)[matched])
 
 
 def _shared_id(table: Table, layout: Layout, options: ReadOptions) -> str | None:
@@ -70,41 +74,45 @@ def _read_spectra(table: Table, id_column: str | None, options: ReadOptions) -> 
     layout = plan_layout(table, own, bands=False)
     if not layout.redshift:
         raise InputError(f"{table.name} has no redshift that we know: name it with --redshift.")
-    parts = []
-    for chunk in table.chunks(layout.columns):
-        numbers = np.arange(len(chunk[layout.redshift]))
-        passed = select_rows(table, chunk, layout, numbers)
-        parts.append(convert(table, take_rows(chunk, passed), layout, numbers[passed], Origin()))
-    return Catalog.concatenate(parts)
+    origin = Origin(table.name)
+    chunks = table.chunks(layout.columns)
+    return Catalog.concatenate([read_chunk(table, c, layout, 0, origin).catalog for c in chunks])
 
 
-def _match_ids(
-    spectra: Catalog, chunks: Iterable[Catalog], radius: float, name: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of the spectra, and their galaxies' ids. Positions, if any, must bear the ids out."""
-    rows, ids, far = [], [], 0
-    for chunk in chunks:
-        same_type = chunk.ids.dtype.kind == spectra.ids.dtype.kind
-        theirs, ours = (c.ids if same_type else c.ids.astype(str) for c in (spectra, chunk))
-        matched = np.flatnonzero(np.isin(theirs, ours))
-        order = np.argsort(ours)
-        galaxies = order[np.searchsorted(ours, theirs[matched], sorter=order)]
-        rows.append(matched)
-        ids.append(chunk.ids[galaxies])
+def _match_ids(spectra: Catalog, readings: Iterable[Reading], radius: float) -> Pairs:
+    """Every pair with equal ids. Positions, if both files have them, must bear the ids out."""
+    pairs, far, order = [], 0, None
+    for reading in readings:
+        chunk = reading.catalog
+        # Comparing int64 with uint64 would go through floats.
+        as_text = chunk.ids.dtype.kind != spectra.ids.dtype.kind
+        if order is None:
+            theirs = spectra.ids.astype(str) if as_text else spectra.ids
+            order = np.argsort(theirs)
+            theirs = theirs[order]
+        places, galaxies = _equal_pairs(theirs, chunk.ids.astype(str) if as_text else chunk.ids)
+        pairs.append((order[places], reading.numbers[galaxies]))
         if spectra.position is not None and chunk.position is not None:
-            offsets = np.abs(spectra.position[matched, 1] - chunk.position[galaxies, 1])
-            far += int((offsets * 3600 > 10 * radius).sum())
-    if far > sum(map(len, rows)) / 2:
+            offsets = spectra.position[order[places], 1] - chunk.position[galaxies, 1]
+            far += int((np.abs(offsets) * 3600 > 10 * radius).sum())
+    matched, rows = map(np.concatenate, zip(*pairs, strict=True))
+    if far > len(rows) / 2:
         raise InputError(
-            f"Equal ids in {name} and the photometry are at different places on the sky, so they "
-            "are different numberings: give --match position."
+            f"Equal ids in {spectra.origin.name} and the photometry are at different places on "
+            "the sky, so they are different numberings: give --match position."
         )
-    return np.concatenate(rows), np.concatenate(ids)
+    return matched, rows
 
 
-def _match_positions(
-    spectra: Catalog, chunks: Iterable[Catalog], radius: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _equal_pairs(ordered: np.ndarray, values: np.ndarray) -> Pairs:
+    """All (i, j) for which ordered[i] == values[j]."""
+    first, last = np.searchsorted(ordered, values), np.searchsorted(ordered, values, "right")
+    counts = last - first
+    owners = np.repeat(np.arange(len(values)), counts)
+    return np.arange(len(owners)) + (last - counts.cumsum())[owners], owners
+
+
+def _match_positions(spectra: Catalog, readings: Iterable[Reading], radius: float) -> Pairs:
     """Each spectrum goes to its nearest galaxy, in whichever chunk that is."""
     from astropy.coordinates import SkyCoord, search_around_sky
     from astropy.units import arcsec
@@ -116,18 +124,18 @@ def _match_positions(
 
     placed, targets = sky(spectra)
     pairs = []
-    for chunk in chunks:
-        galaxies, coordinates = sky(chunk)
+    for reading in readings:
+        galaxies, coordinates = sky(reading.catalog)
         near, found, separation, _ = search_around_sky(coordinates, targets, radius * arcsec)
-        pairs.append((placed[found], chunk.ids[galaxies[near]], separation.arcsec))
-    rows, ids, separations = map(np.concatenate, zip(*pairs, strict=True))
+        pairs.append((placed[found], reading.numbers[galaxies[near]], separation.arcsec))
+    matched, rows, separations = map(np.concatenate, zip(*pairs, strict=True))
     order = np.argsort(separations, kind="stable")
-    nearest = order[np.unique(rows[order], return_index=True)[1]]
-    return rows[nearest], ids[nearest]
+    nearest = order[np.unique(matched[order], return_index=True)[1]]
+    return matched[nearest], rows[nearest]
 
 
-def _one_each(ids: np.ndarray, redshift: np.ndarray) -> Spectra:
-    order = np.argsort(ids)
-    unique, starts = np.unique(ids[order], return_index=True)
+def _one_each(rows: np.ndarray, redshift: np.ndarray) -> Spectra:
+    order = np.argsort(rows)
+    unique, starts = np.unique(rows[order], return_index=True)
     low, high = (extreme.reduceat(redshift[order], starts) for extreme in (np.fmin, np.fmax))
     return Spectra(unique, np.where(high - low <= AGREEMENT * (1 + low), (low + high) / 2, np.nan))

@@ -4,59 +4,50 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from photoz.catalog.catalog import ZERO_POINT, Catalog, Origin
+from photoz.catalog.catalog import ZERO_POINT, Origin
 from photoz.catalog.fluxes import is_unobserved
-from photoz.catalog.formats.table import Arrays, Table
-from photoz.catalog.layout import Layout
+from photoz.catalog.layout import Layout, Reading
 from photoz.catalog.options import ReadOptions
+from photoz.catalog.photometry import Band
 
+_HEADER = ["band", "column", "error", "dust", "depth", "undetected", "unobserved", "invalid"]
 _DEPTHS = np.linspace(5, 40, 3501)
 _DEREDDENED = {True: "dereddened", False: "not dereddened", None: "dereddening not stated"}
 
 
 def describe(
-    origin: Origin,
-    layout: Layout,
-    options: ReadOptions,
-    chunks: Iterable[tuple[Catalog, Table, Layout, Arrays, int]],
+    origin: Origin, layout: Layout, options: ReadOptions, readings: Iterable[Reading]
 ) -> str:
     bands = layout.photometry.bands
     counts = np.zeros((len(bands), 3), int)
     depths = np.zeros((len(bands), len(_DEPTHS) - 1), int)
     read = used = redshifts = 0
-    for catalog, table, own_layout, chunk, length in chunks:
-        read, used = read + length, used + len(catalog)
-        redshifts += 0 if catalog.redshift is None else int(np.isfinite(catalog.redshift).sum())
-        for index, band in enumerate(own_layout.photometry.bands if len(catalog) else ()):
-            column = catalog.bands.index(band.name)
-            flux, error = catalog.flux[:, column], catalog.flux_error[:, column]
-            unobserved = np.isnan(flux) & is_unobserved(table, chunk, band, own_layout.photometry)
-            counts[index] += (
-                (flux <= 0).sum(),
-                unobserved.sum(),
-                (np.isnan(flux) & ~unobserved).sum(),
-            )
-            depths[index] += np.histogram(
-                ZERO_POINT - 2.5 * np.log10(5 * error[error > 0]), _DEPTHS
-            )[0]
+    for reading in readings:
+        read, used = read + reading.length, used + len(reading.catalog)
+        if reading.catalog.redshift is not None:
+            redshifts += int(np.isfinite(reading.catalog.redshift).sum())
+        for index, band in enumerate(reading.layout.photometry.bands):
+            band_counts, band_depths = _tally(reading, band)
+            counts[index] += band_counts
+            depths[index] += band_depths
     rows = f"{used:,} rows" if used == read else f"{used:,} of {read:,} rows used"
-    header = [
-        "band",
-        "column",
-        "error",
-        "dust",
-        "5-sigma depth",
-        "undetected",
-        "unobserved",
-        "invalid",
-    ]
     lines = [
         [band.name, band.value, band.error or "-", str(band.dust or "-"), _median(depth)]
         + [f"{count:,}" for count in band_counts]
         for band, depth, band_counts in zip(bands, depths, counts, strict=True)
     ]
     roles = _aligned(_roles(layout, options, used, redshifts))
-    return "\n".join([f"{origin.name}: {rows}", *roles, "", *_aligned([header, *lines])])
+    return "\n".join([f"{origin.name}: {rows}", *roles, "", *_aligned([_HEADER, *lines])])
+
+
+def _tally(reading: Reading, band: Band) -> tuple[list[int], np.ndarray]:
+    """How many values are undetected, unobserved and invalid; and a histogram of depths."""
+    column = reading.catalog.bands.index(band.name)
+    flux, error = reading.catalog.flux[:, column], reading.catalog.flux_error[:, column]
+    unobserved = is_unobserved(reading.table, reading.columns, band, reading.layout.photometry)
+    states = (flux <= 0, np.isnan(flux) & unobserved, np.isnan(flux) & ~unobserved)
+    depths = ZERO_POINT - 2.5 * np.log10(5 * error[error > 0])
+    return [state.sum() for state in states], np.histogram(depths, _DEPTHS)[0]
 
 
 def _roles(layout: Layout, options: ReadOptions, rows: int, redshifts: int) -> list[list[str]]:

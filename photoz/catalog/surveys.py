@@ -16,11 +16,11 @@ class Survey:
     name: str = "unknown"
     signature: str = ""  # a pattern for lower-case column names that only this survey has
     kinds: Sequence[str] = ()  # of photometry, best first
-    unnamed_kind: str = ""  # the kind of columns whose names give none
+    unnamed_kind: str = ""  # the kind of columns called just g, or dered_g
     quantity: str = "mag"  # which to prefer where a file has both mag and flux
     vector_bands: Sequence[str] = ()
     zero_point: float | None = None  # of fluxes
-    undetected: Sequence[float] = ()  # magnitudes that mean the same as 99
+    floor: float | None = None  # the magnitude given to fluxes at or below zero
     dereddened: bool | str = False  # for columns whose names do not say: true, false or "unknown"
     extinction: Sequence[str] = ()  # columns of magnitudes, or of transmissions, by {band}
     reddening: str = ""  # the column of E(B-V)
@@ -42,25 +42,25 @@ def choose_survey(asked: str | dict | None, columns: Iterable[str]) -> Survey:
             return _users_survey(tomllib.loads(Path(asked).read_text("utf-8-sig")), asked)
         except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
             raise InputError(f"Cannot read the survey file {asked}: {error}.") from error
-    surveys = list(known_surveys().values())
-    if asked:
-        surveys = [survey for survey in surveys if _answers_to(survey, asked)]
-        if not surveys and asked.lower() != Survey.name:
-            raise InputError(
-                f"--survey is {asked}: give one of {', '.join(known_surveys())}, "
-                f"{Survey.name}, or a TOML file that describes yours."
-            )
+    surveys = _called(asked) if asked else list(known_surveys().values())
     names = [plain(column) for column in columns]
     for survey in surveys:
         if any(map(re.compile(survey.signature).fullmatch, names)):
             return survey
-    return surveys[-1] if asked and surveys else Survey()
+    return surveys[-1] if asked else Survey()
 
 
-def _answers_to(survey: Survey, asked: str) -> bool:
-    """Whether this is its name, in any spelling. "des" stands for every DES release."""
-    asked = plain(asked).replace("_", "")
-    return asked in (survey.name.replace("-", ""), survey.name.removeprefix("pan").split("-")[0])
+def _called(asked: str) -> list[Survey]:
+    """The survey of this name, in any spelling; "des" stands for all of its releases."""
+    word, surveys = plain(asked).replace("_", ""), [Survey(), *known_surveys().values()]
+    exact = [survey for survey in surveys if survey.name.replace("-", "") == word]
+    releases = [survey for survey in surveys if survey.name.startswith(f"{word}-")]
+    if not exact and not releases:
+        raise InputError(
+            f"--survey is {asked}: give one of {', '.join(survey.name for survey in surveys)}, "
+            "or a TOML file that describes yours."
+        )
+    return exact or releases
 
 
 def _users_survey(entry: dict, source: str) -> Survey:

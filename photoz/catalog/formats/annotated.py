@@ -1,26 +1,26 @@
 """Text formats that declare their columns: ECSV, VOTable, IPAC and SExtractor's. Read whole."""
 
-import io
 import warnings
 from pathlib import Path
 
 from astropy.io import ascii, votable
 
-from photoz.catalog.formats.compression import open_bytes
+from photoz.catalog.formats.compression import open_bytes, open_text
 from photoz.catalog.formats.memory import MemoryTable
 from photoz.catalog.formats.table import Table
 
 
 def open_tables(path: Path, dialect: str) -> dict[str, Table]:
-    with warnings.catch_warnings(action="ignore"), open_bytes(path) as file:
+    with warnings.catch_warnings(action="ignore"):
         if dialect == "votable":
-            found = {
-                table.name or str(number): table.to_table(use_names_over_ids=True)
-                for number, table in enumerate(votable.parse(file).iter_tables())
-            }
+            with open_bytes(path) as file:
+                found = {
+                    f"{number} ({table.name})": table.to_table(use_names_over_ids=True)
+                    for number, table in enumerate(votable.parse(file).iter_tables(), 1)
+                }
         else:
-            lines = io.TextIOWrapper(file, "utf-8-sig").read().splitlines()  # type: ignore[type-var]
-            found = {"": ascii.read(lines, format=dialect, guess=False)}
+            with open_text(path) as text:
+                found = {"": ascii.read(text.read().split("\n"), format=dialect, guess=False)}
     tables: dict[str, Table] = {name: MemoryTable(t, str(path)) for name, t in found.items()}
     for table in tables.values():
         table.seekable = False

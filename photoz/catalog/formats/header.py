@@ -3,12 +3,14 @@
 import csv
 import re
 from dataclasses import dataclass
+from itertools import product, takewhile
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
+TITLE_LINES = 30
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _TYPED = re.compile(r"#?\s*([A-Z]{1,3}:[^;:]+;\s*)+[A-Z]{1,3}:[^;:]+;?\s*")
-_RULE = re.compile(r"[-=+|,;\s]*--[-=+|,;\s]*")
+_RULE = re.compile(r"(?=.*--)[-=+|,;\s]*")
 _UNIT = re.compile(r"\W*(mag|deg|[nmu]?Jy|nanomagg(y|ies))\W*")
 
 
@@ -21,16 +23,15 @@ class Header:
 
 def find_header(lines: list[str]) -> Header:
     """The names are on the line above the numbers that has as many fields, and most words."""
-    for number, line in enumerate(lines):
-        if _is_comment(line):
-            continue
-        for delimiter in DELIMITERS:
-            fields = split(line, delimiter)
-            numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
-            header = _header_above(lines[:number], delimiter, fields) if numbers else None
-            if header and len(fields) > 1:
-                return header
-    return _header_alone(lines)
+    filled = [n for n, line in enumerate(lines) if line.strip() and not _is_comment(line)]
+    found = []
+    for number, delimiter in product(filled[:TITLE_LINES], DELIMITERS):
+        fields = split(lines[number], delimiter)
+        if len(fields) > 1 and any(map(_NUMBER.fullmatch, fields)):
+            found.append(_header_above(lines[:number], delimiter, len(fields)))
+    # A title can pass for a small table, so the widest wins.
+    widest = max(filter(None, found), key=lambda header: len(header.names), default=None)
+    return widest or _header_alone(lines)
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -57,26 +58,24 @@ def _words(names: list[str]) -> int:
     return len(set(names) - {""})
 
 
-def _header_above(lines: list[str], delimiter: str, row: list[str]) -> Header | None:
-    best, most = None, 1
-    for number, line in enumerate(lines):
-        names = _names(line, delimiter)
-        if len(names) == len(row) and _words(names) >= most and _words(names) > 1:
-            if _is_decoration(line, delimiter) and best:
-                continue
-            best, most = Header(names, delimiter, number + 1), _words(names)
-    if best is None:
+def _header_above(lines: list[str], delimiter: str, width: int) -> Header | None:
+    candidates = [
+        (_words(names), number, names)
+        for number, line in enumerate(lines)
+        if len(names := _names(line, delimiter)) == width and not _is_decoration(line, delimiter)
+    ]
+    words, number, names = max(candidates, default=(0, 0, []))
+    if words < 2:
         return None
-    skipped = best.lines
-    while skipped < len(lines) and _is_decoration(lines[skipped], delimiter):
-        skipped += 1
-    return Header(best.names, delimiter, skipped)
+    below = takewhile(lambda line: _is_decoration(line, delimiter), lines[number + 1 :])
+    return Header(names, delimiter, number + 1 + len(list(below)))
 
 
 def _is_decoration(line: str, delimiter: str) -> bool:
     """Whether this is a row of units or dashes, as VizieR puts under the names."""
-    units = sum(bool(_UNIT.fullmatch(field)) for field in split(line, delimiter))
-    return units > 1 or bool(_RULE.fullmatch(line))
+    fields = split(line, delimiter)
+    units = sum(bool(_UNIT.fullmatch(field)) for field in fields)
+    return (units > 1 and not any(map(_NUMBER.fullmatch, fields))) or bool(_RULE.fullmatch(line))
 
 
 def _header_alone(lines: list[str]) -> Header:

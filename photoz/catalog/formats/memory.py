@@ -45,11 +45,13 @@ def _named_columns(table: Any) -> list[tuple[Any, Any]]:
         return list(zip(table.schema.names, table.columns, strict=True))
     if isinstance(table, Mapping):
         return list(table.items())
-    if hasattr(table, "iloc") and hasattr(table, "columns"):
+    if hasattr(table, "dtypes") and hasattr(table, "iloc"):
         # A DataFrame's named index is often its ids.
         levels = [name for name in table.index.names if name and name not in table.columns]
         return [*table.items(), *((name, table.index.get_level_values(name)) for name in levels)]
-    if names := getattr(table, "colnames", None) or getattr(getattr(table, "dtype", 0), "names", 0):
+    if names := getattr(table, "colnames", None) or getattr(
+        getattr(table, "dtype", None), "names", ()
+    ):
         return [(name, table[name]) for name in names]
     raise InputError(
         f"Cannot read a {type(table).__name__} as a catalogue: give a path, a DataFrame, an "
@@ -59,28 +61,22 @@ def _named_columns(table: Any) -> list[tuple[Any, Any]]:
 
 def _describe(name: str, values: Any) -> tuple[Column, Any]:
     """A column, and its values as a numpy array, a masked one or a chunked Arrow array."""
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        # Lists and pandas' own types go through Arrow, which keeps integers beside nulls exact.
-        dtype = getattr(values, "dtype", None)
-        if isinstance(dtype, np.dtype) and dtype.kind != "O" and np.ndim(values):
-            array = np.asarray(values)
-            unit = str(getattr(values, "unit", None) or "")
-            if isinstance(mask := getattr(values, "mask", None), np.ndarray):
-                array = np.ma.MaskedArray(array, mask)
-            return describe_array(name, array.dtype, array.shape[1:], unit), array
-        if (
-            not hasattr(values, "__len__")
-            or isinstance(values, str | np.ndarray)
-            and not np.ndim(values)
-        ):
-            raise InputError(f"Column {name} is a single value: give one value a galaxy.")
-        try:
-            values = _to_arrow(values)
-        except (pa.ArrowException, TypeError):
-            return Column(name, UNSUPPORTED), values
-    values = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
-    width = list_width(values) if is_list(values.type) else 0
-    return describe_field(pa.field(name, values.type), width), values
+    if isinstance(values, str) or not np.iterable(values):
+        raise InputError(f"Column {name} is a single value: give one value a galaxy.")
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        array, unit = np.asarray(values), str(getattr(values, "unit", None) or "")
+        if isinstance(mask := getattr(values, "mask", None), np.ndarray):
+            array = np.ma.MaskedArray(array, mask)
+        return describe_array(name, dtype, array.shape[1:], unit), array
+    # Lists and pandas' own types go through Arrow, which keeps integers beside nulls exact.
+    try:
+        arrow = values if isinstance(values, pa.Array | pa.ChunkedArray) else _to_arrow(values)
+    except (pa.ArrowException, TypeError, OverflowError):
+        return Column(name, UNSUPPORTED), values
+    arrow = pa.chunked_array([arrow]) if isinstance(arrow, pa.Array) else arrow
+    width = list_width(arrow) if is_list(arrow.type) else 0
+    return describe_field(pa.field(name, arrow.type), width), arrow
 
 
 def _to_arrow(values: Any) -> pa.Array:

@@ -12,6 +12,7 @@ from photoz.catalog.formats.arrow import describe_field, is_list, list_width, to
 from photoz.catalog.formats.table import Arrays, Table, astropy_units
 
 CLEAN_KEY = b"photoz.catalog"
+USUAL_ROW_GROUP = 1 << 20
 
 
 def open_tables(path: Path) -> dict[str, Table]:
@@ -31,6 +32,11 @@ class ParquetTable(Table):
                 for field in schema
             ]
             super().__init__(str(path), columns, file.metadata.num_rows)
+            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+        self._edges = np.cumsum([0, *sizes])
+        # A row group is decoded from its start, so a huge one is cut into only a few pieces.
+        if max(sizes, default=0) > USUAL_ROW_GROUP:
+            self.smallest_piece = max(sizes) // 8
         self.clean = json.loads(metadata.get(CLEAN_KEY, "null"))
 
     def _open(self) -> pq.ParquetFile:
@@ -41,12 +47,10 @@ class ParquetTable(Table):
 
     def _read(self, names: list[str], start: int, stop: int | None, rows: int) -> Iterator[Arrays]:
         widths = {name: self.find(name).width for name in names}
+        stop = self.count_rows() if stop is None else stop
+        groups = np.flatnonzero((self._edges[1:] > start) & (self._edges[:-1] < stop)).tolist()
+        row = int(self._edges[groups[0]])
         with self._open() as file:
-            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-            edges = np.cumsum([0, *sizes])
-            stop = int(edges[-1]) if stop is None else stop
-            groups = np.flatnonzero((edges[1:] > start) & (edges[:-1] < stop)).tolist()
-            row = int(edges[groups[0]])
             for batch in file.iter_batches(rows, groups, names, use_threads=False):
                 first, last = max(start - row, 0), min(stop - row, len(batch))
                 row += len(batch)

@@ -36,7 +36,7 @@ class Column:
 
 
 class Table(ABC):
-    """Arrays come in native byte order. Empty cells are NaN, "", or masked (integers, booleans)."""
+    """Arrays come in native byte order. Empty cells are NaN, "" or, if integers, masked."""
 
     def __init__(self, name: str, columns: Sequence[Column], rows: int | None) -> None:
         check_column_count(name, len(columns))
@@ -44,6 +44,9 @@ class Table(ABC):
         self.columns = list(columns)
         self.rows = rows  # None where only reading everything would tell
         self.seekable = True
+        self.smallest_piece = (
+            1  # rows; seeking to shorter ranges would take longer than reading them
+        )
         self.clean: dict | None = None  # what a catalogue that we cleaned says of itself
         self._by_name: dict[str, list[Column]] = {}
         for column in columns:
@@ -64,12 +67,12 @@ class Table(ABC):
         if not matches and (element := _ELEMENT.fullmatch(name)):
             vector, index = self.find(element[1]), int(element[2])
             if index >= vector.width:
-                raise InputError(f"{self.name} has no {name}: elements count from 0 to width - 1.")
+                raise InputError(
+                    f"{self.name} has no {name}: {vector.name} has {vector.width} elements, from [0]."
+                )
             return replace(vector, name=f"{vector.name}[{index}]", width=0)
         if not matches:
-            close = difflib.get_close_matches(name.lower(), self._by_name, 1)
-            hint = f"Did you mean {self._by_name[close[0]][0].name}?" if close else self.listing()
-            raise InputError(f"{self.name} has no column {name}. {hint}")
+            raise self.missing(name)
         if len(matches) > 1:
             matches = [column for column in matches if column.name.strip() == name.strip()]
         if len(matches) != 1:
@@ -84,6 +87,11 @@ class Table(ABC):
         if column.dtype == UNSUPPORTED:
             raise InputError(f"{self.name}: {name} holds neither numbers nor text. Use another.")
         return column.name
+
+    def missing(self, name: str) -> InputError:
+        close = difflib.get_close_matches(name.lower(), self._by_name, 1)
+        hint = f"Did you mean {self._by_name[close[0]][0].name}?" if close else self.listing()
+        return InputError(f"{self.name} has no column {name}. {hint}")
 
     def listing(self) -> str:
         names = [column.name[:40] for column in self.columns]
@@ -194,6 +202,8 @@ def reading(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # the parsers share no narrower base class
         reason = " ".join(str(error).split())[:300].rstrip(".")
+        if isinstance(error, UnicodeDecodeError):
+            reason = "it holds bytes that are not text in UTF-8"
         raise UnreadableError(
             f"Cannot read {name}: {reason}. Check that it is a whole table, or export it again."
         ) from error

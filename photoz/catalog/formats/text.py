@@ -1,9 +1,7 @@
 """CSV and whitespace-separated text, streamed. pyarrow parses it, and refuses ragged rows."""
 
-import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from photoz.catalog.formats.arrow import describe_field, to_numpy
-from photoz.catalog.formats.compression import open_bytes
+from photoz.catalog.formats.compression import open_text
 from photoz.catalog.formats.header import find_header
 from photoz.catalog.formats.table import Arrays, Table, check_column_count
 
@@ -21,8 +19,9 @@ BLOCK_CHARACTERS = 1 << 22
 HEAD_CHARACTERS = 1 << 20
 HEADER_LINES = 2000
 
-_NULLS = r"(?i)^(|nan|null|none|na|n/a|#n/a|<na>|\\n|-+)$"
-_NOT_A_ROW = re.compile(r'\n(?:[ \t]*#(?!N/A)[^\n]*|[ \t,;|"]*)(?=\n)')
+_EXCEL_ERROR = r"#N/A|#[A-Z/0]+[!?]"
+_NULLS = rf"(?i)^(|nan|null|none|na|n/a|<na>|\\n|-+|{_EXCEL_ERROR})$"
+_NOT_A_ROW = re.compile(rf'\n(?:[ \t]*(?!{_EXCEL_ERROR})#[^\n]*|[ \t,;|"]*)(?=\n)')
 _INTEGERS = (pa.int64(), pa.uint64())
 
 
@@ -33,7 +32,7 @@ def open_tables(path: Path) -> dict[str, Table]:
 class TextTable(Table):
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._open() as file:
+        with open_text(self.path) as file:
             lines = file.read(HEAD_CHARACTERS).split("\n")
         self._header = find_header(lines[:HEADER_LINES])
         names = self._header.names
@@ -47,14 +46,6 @@ class TextTable(Table):
         ]
         super().__init__(str(path), columns, None if first else 0)
         self.seekable = False
-
-    @contextmanager
-    def _open(self) -> Iterator[io.TextIOWrapper]:
-        with open_bytes(self.path) as file:
-            try:
-                yield io.TextIOWrapper(file, "utf-8-sig")  # type: ignore[type-var]
-            except UnicodeDecodeError as error:
-                raise ValueError("it is not FITS, Parquet, HDF5 or text in UTF-8") from error
 
     def _read(self, names: list[str], start: int, stop: int | None, rows: int) -> Iterator[Arrays]:
         indices = [self._header.names.index(name) for name in names]
@@ -73,7 +64,7 @@ class TextTable(Table):
         options = csv.ConvertOptions(
             include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
         )
-        with self._open() as file:
+        with open_text(self.path) as file:
             for _ in islice(file, self._header.lines):
                 pass
             while text := file.read(size) + file.readline(size):
@@ -92,10 +83,11 @@ class TextTable(Table):
         """A column's type, from its first rows. Digits led by a zero are a label, not a number."""
         text = _tidy(text)
         if text.null_count == len(text):
+            return pa.float64()
+        if pc.any(pc.match_substring_regex(text, r"^0(\d+$|[xX])")).as_py():
             return pa.string()
-        padded = pc.any(pc.match_substring_regex(text, r"^0\d+$|^0[xX]|^\d{20,}$")).as_py()
-        huge = pc.any(pc.match_substring_regex(text, r"^1\d{19}$")).as_py()
-        kinds = (pa.uint64(),) if huge else () if padded else (*_INTEGERS, pa.float64(), pa.bool_())
+        whole = pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py()
+        kinds = _INTEGERS if whole else (pa.float64(), pa.bool_())
         return next((kind for kind in kinds if self._cast(text, kind) is not None), pa.string())
 
     def _parse(self, text: pa.Array, kind: pa.DataType) -> np.ndarray:
