@@ -89,6 +89,7 @@ def _words(name: str, bands: Collection[str]) -> list[str]:
         for start in range(len(words) if len(parts) > 1 else 0):
             if words[start : start + len(parts)] == parts:
                 words[start : start + len(parts)] = [band]
+    words = [part for word in words for part in (word if word in ("dm", "em", "df") else [word])]
     if not words or any(word in bands or is_band(word) for word in words):
         return words
     # The band may be run into the first word: eg, or gkron and ksaper before a quantity.

@@ -20,7 +20,10 @@ def open_tables(path: Path, dialect: str) -> dict[str, Table]:
                 }
         else:
             with open_text(path) as text:
-                found = {"": ascii.read(text.read().split("\n"), format=dialect, guess=False)}
+                lines = text.read().split("\n")
+            if dialect == "ipac" and lines[-1]:  # a part of a fixed-width row would parse
+                raise EOFError("its last line is cut short")
+            found = {"": ascii.read(lines, format=dialect, guess=False)}
     tables: dict[str, Table] = {name: MemoryTable(t, str(path)) for name, t in found.items()}
     for table in tables.values():
         table.seekable = False

@@ -7,8 +7,10 @@ from itertools import product, takewhile
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 TITLE_LINES = 30
+EXCEL_ERROR = r"#N/A|#[A-Z/0]+[!?]"
+NULL = rf"nan|null|none|na|n/a|<na>|\\n|-+|{EXCEL_ERROR}"
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)([ed][-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _TYPED = re.compile(r"#?\s*([A-Z]{1,3}:[^;:]+;\s*)+[A-Z]{1,3}:[^;:]+;?\s*")
 _RULE = re.compile(r"(?=.*--)[-=+|,;\s]*")
 _UNIT = re.compile(r"\W*(mag|deg|[nmu]?Jy|nanomagg(y|ies))\W*")
@@ -55,7 +57,7 @@ def _words(names: list[str]) -> int:
     """How many distinct names there are; none if this is a row of numbers."""
     if any(map(_NUMBER.fullmatch, names[1:])):
         return 0
-    return len(set(names) - {""})
+    return len({name for name in names if name and not re.fullmatch(NULL, name, re.IGNORECASE)})
 
 
 def _header_above(lines: list[str], delimiter: str, width: int) -> Header | None:

@@ -44,9 +44,7 @@ class Table(ABC):
         self.columns = list(columns)
         self.rows = rows  # None where only reading everything would tell
         self.seekable = True
-        self.smallest_piece = (
-            1  # rows; seeking to shorter ranges would take longer than reading them
-        )
+        self.smallest_piece = 1  # rows: a shorter range costs more to seek than to read
         self.clean: dict | None = None  # what a catalogue that we cleaned says of itself
         self._by_name: dict[str, list[Column]] = {}
         for column in columns:

@@ -12,16 +12,14 @@ from pyarrow import csv
 
 from photoz.catalog.formats.arrow import describe_field, to_numpy
 from photoz.catalog.formats.compression import open_text
-from photoz.catalog.formats.header import find_header
+from photoz.catalog.formats.header import EXCEL_ERROR, NULL, find_header
 from photoz.catalog.formats.table import Arrays, Table, check_column_count
 
 BLOCK_CHARACTERS = 1 << 22
 HEAD_CHARACTERS = 1 << 20
 HEADER_LINES = 2000
 
-_EXCEL_ERROR = r"#N/A|#[A-Z/0]+[!?]"
-_NULLS = rf"(?i)^(|nan|null|none|na|n/a|<na>|\\n|-+|{_EXCEL_ERROR})$"
-_NOT_A_ROW = re.compile(rf'\n(?:[ \t]*(?!{_EXCEL_ERROR})#[^\n]*|[ \t,;|"]*)(?=\n)')
+_NOT_A_ROW = re.compile(rf'\n(?:[ \t]*(?!{EXCEL_ERROR})#[^\n]*|[ \t,;|"]*)(?=\n)')
 _INTEGERS = (pa.int64(), pa.uint64())
 
 
@@ -119,7 +117,9 @@ def _try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
 
 def _tidy(text: pa.Array) -> pa.Array:
     text = pc.ascii_trim(text, ' \t"')
-    return pc.if_else(pc.match_substring_regex(text, _NULLS), pa.nulls(len(text), text.type), text)
+    return pc.if_else(
+        pc.match_substring_regex(text, f"(?i)^({NULL})?$"), pa.nulls(len(text), text.type), text
+    )
 
 
 def _single_spaced(data: bytes) -> bytes:
