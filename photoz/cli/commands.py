@@ -116,7 +116,8 @@ def predict(given: Namespace) -> None:
     settings = pick(ReadOptions, given), pick(PredictSettings, given)
     job = prepare_job(given.model, given.catalog, given.output, *settings)
     if given.shard:
-        predict_share(job, *given.shard, threads=given.threads)
+        share, shares = given.shard
+        predict_share(job, share, shares, given.threads)
         return
     workers: Any = nullcontext()
     if given.scheduler:

@@ -89,7 +89,10 @@ def _keys(kind: type, prefix: str = "", only: Collection[str] = ()) -> dict[str,
 
 
 if TYPE_CHECKING:
-    Options = Simulate = Report = Nz = Section
+    Options = Section
+    Simulate = Section
+    Report = Section
+    Nz = Section
 else:
     Simulate = create_model("Simulate", __base__=Section, **_keys(SimulateSettings))
     Report = create_model("Report", __base__=Section, **_keys(Selection), **_keys(ReportSettings))

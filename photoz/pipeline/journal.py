@@ -39,6 +39,9 @@ def write_block(file: BinaryIO, block: Encoded) -> None:
     file.write(HEADER.pack(len(payload), crc32(payload)))
     file.write(payload)
     file.flush()
+    if hasattr(os, "posix_fadvise"):
+        # Few journals are read soon, and filling the page cache costs more than the writing.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def seal(file: BinaryIO, rows: int) -> None:

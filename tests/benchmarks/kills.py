@@ -1,0 +1,83 @@
+"""Kill `photoz predict` at random moments, and check that no row is lost, doubled or changed.
+
+Run from the project's folder: python -m tests.benchmarks.kills
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import photoz
+from tests.pipeline.support import PHOTOZ, assert_same_rows, saved_shards, wait_until, write_tiles
+
+
+def run_for(command, output, seconds=None):
+    """Run until the end, or kill -9 so long after it takes the output's lock. Returns that time."""
+    process = subprocess.Popen([*command, "-o", output])
+    building = output.with_name(output.name + ".shards") / "building"
+
+    def last_change():
+        try:
+            return building.stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+    before = last_change()
+    wait_until(lambda: last_change() != before or process.poll() is not None)
+    start = time.perf_counter()
+    try:
+        assert process.wait(seconds) == 0
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--tiles", type=int, default=7)
+    parser.add_argument("--model", help="a model of simulated grizy; by default one is trained")
+    given = parser.parse_args()
+    rng = np.random.default_rng(0)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        train, target = photoz.simulate(train=2000, target=given.rows)
+        sizes = rng.multinomial(given.rows, rng.dirichlet(np.ones(given.tiles)))
+        write_tiles(target, folder / "tiles", sizes)
+        model = given.model or folder / "model.h5"
+        if not given.model:
+            photoz.train(train, target).save(model)
+        command = [*PHOTOZ, "predict", "--quiet", model, folder / "tiles"]
+        expected, output = folder / "expected.hdf5", folder / "pdfs.hdf5"
+        run_for([*command, "--threads", "1"], expected)
+        whole = run_for(command, folder / "timed.hdf5")
+
+        counts = Counter()
+        while counts["kills"] < given.kills or saved_shards(output):
+            before = saved_shards(output)
+            moment = rng.uniform(0, 0.7 * whole) if counts["kills"] < given.kills else None
+            seconds = run_for(command, output, moment)
+            counts["kills"] += moment is not None and seconds >= moment
+            if output.exists():
+                assert_same_rows(output, expected)
+                output.unlink()
+                counts["outputs"] += 1
+            else:
+                assert before.items() <= saved_shards(output).items(), "a shard was redone"
+        print(f"{counts['kills']} kills; all {counts['outputs']} outputs were right, bit for bit.")
+
+        run_for(command, output, 0.7 * whole)
+        rest = run_for(command, output)
+        print(f"Killed at 70%, the rerun took {rest / whole:.0%} of a whole run, start-up aside.")
+
+
+if __name__ == "__main__":
+    main()
