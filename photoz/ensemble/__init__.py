@@ -1,0 +1,1 @@
+"""Training: folds, stacking, calibration, the single best estimator, the model and its file."""

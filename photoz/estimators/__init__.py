@@ -1,0 +1,1 @@
+"""The members of the ensemble, one a file, behind the protocol in `protocol`."""

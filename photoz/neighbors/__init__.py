@@ -1,0 +1,1 @@
+"""Features, neighbour search, density-ratio weights, Q_NN and observing conditions."""

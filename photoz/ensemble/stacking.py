@@ -1,0 +1,159 @@
+"""From fitted members to a calibrated stack, with every choice made out of fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from photoz.catalog.catalog import Catalog
+from photoz.ensemble.calibration import Calibration, context, fit_calibration
+from photoz.ensemble.held_out import FoldSearch, HeldOut, Part
+from photoz.ensemble.prior import PRIOR, Prior
+from photoz.ensemble.selection import single_best
+from photoz.ensemble.settings import TrainSettings
+from photoz.ensemble.stack import SUMMARY_POINTS, Stack
+from photoz.estimators.protocol import Member, Mixture, TrainingSet
+from photoz.threads import ordered_map
+
+TUNING_ROWS, CALIBRATION_ROWS = 8_000, 30_000
+MISHAP_ROWS, MISHAP_SHARE = 6_000, 0.1
+LEAST_SHARE = 0.01  # a member with less is not worth its time
+BLURS = (0.0, 0.003, 0.006, 0.01, 0.015, 0.025)
+FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 601, 1001, 4
+
+Fits = dict[str, list[Member]]
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """`held_out[k]` is a stack whose members and calibration have not seen fold k."""
+
+    final: Stack
+    held_out: list[Stack]
+    fits: Fits
+    shares: dict[str, float]
+
+
+def stack_members(
+    data: TrainingSet,
+    fits: Fits,
+    search: FoldSearch,
+    seen: Catalog,
+    weights: np.ndarray,
+    settings: TrainSettings,
+) -> Stacked:
+    rng = np.random.default_rng([data.seed, 1])
+
+    def draw(count: int, observe: Callable[[np.ndarray], Catalog]) -> HeldOut:
+        rows = rng.permutation(len(weights))[:count]
+        by_fold = {fold: rows[data.fold[rows] == fold] for fold in np.unique(data.fold[rows])}
+        jobs = [(fold, at, observe(at)) for fold, at in by_fold.items()]
+        parts = list(ordered_map(lambda job: search.part(*job), jobs, data.threads))
+        return _covered(HeldOut.of(parts, data.redshift, weights), data.across_fields)
+
+    fits = fits | {PRIOR: [Prior.fit(data.redshift, weights)] * (data.folds + 1)}
+    tuning = draw(TUNING_ROWS, seen.__getitem__)
+    fits = _tune(fits, tuning, settings.members, data.threads)
+    usual = draw(CALIBRATION_ROWS, seen.__getitem__)
+    mishaps = draw(MISHAP_ROWS, lambda rows: data.conditions.observe(rows, rng, mishaps=1))
+    trial = _Trial(fits, [*settings.members, PRIOR], usual, mishaps, data)
+    if data.across_fields:
+        scores = ordered_map(lambda blur: trial.fit(blur=blur)[1], BLURS, data.threads)
+        trial.blur = BLURS[np.argmax(list(scores))]
+    trial.drop_idle_members()
+    halves = [trial.folds % 2 != half for half in (0, 1)]
+    *crossed, whole = ordered_map(lambda rows: trial.fit(rows)[0], [*halves, None], data.threads)
+
+    def stack(fold: int, calibration: Calibration) -> Stack:
+        return Stack({name: fits[name][fold] for name in trial.mixtures}, calibration, trial.grid)
+
+    stacks = [stack(fold, crossed[fold % 2]) for fold in range(data.folds)]
+    best = single_best(
+        _points(stacks, usual, data), usual.redshift, usual.weights, settings.criterion
+    )
+    *held_out, final = (replace(each, best=best) for each in [*stacks, stack(data.folds, whole)])
+    shares = dict.fromkeys(settings.members, 0.0) | trial.mean_shares(whole)
+    return Stacked(final, held_out, fits, shares)
+
+
+def _covered(held_out: HeldOut, across_fields: bool) -> HeldOut:
+    """A field unlike all the others tests extrapolation, which the final members will not need."""
+    inside = np.concatenate([part.batch.neighbors.q_nn > 0 for part in held_out.parts])
+    doubt = np.where(inside | (not across_fields), 1, 1e-3)
+    return replace(held_out, weights=(held_out.weights + 1e-9) * doubt)
+
+
+def _tune(fits: Fits, tuning: HeldOut, stacked: tuple[str, ...], threads: int | None) -> Fits:
+    """Each member is tuned beside the others, whose tails then need not be its own."""
+    densities = {name: tuning.density(fits[name]) for name in [*stacked, PRIOR]}
+
+    def tune(name: str) -> list[Member]:
+        others = [densities[other] for other in stacked if other != name and name in stacked]
+        return tuning.tune(fits[name], 0.02 * densities[PRIOR] + 1e-6 + OTHERS * sum(others))
+
+    return dict(zip(fits, ordered_map(tune, fits, threads), strict=True))
+
+
+OTHERS = 0.3
+
+
+class _Trial:
+    """The members' out-of-fold PDFs, for the target's usual galaxies and some with mishaps."""
+
+    def __init__(
+        self, fits: Fits, names: list[str], usual: HeldOut, mishaps: HeldOut, data: TrainingSet
+    ) -> None:
+        scale = MISHAP_SHARE * usual.weights.sum() / mishaps.weights.sum()
+        parts = [*usual.parts, *mishaps.parts]
+        self.redshift = np.r_[usual.redshift, mishaps.redshift]
+        self.weights = np.r_[usual.weights, scale * mishaps.weights]
+        both = HeldOut(parts, self.redshift, self.weights)
+        predicted = ordered_map(lambda name: both.predict(fits[name]), names, data.threads)
+        self.mixtures = dict(zip(names, predicted, strict=True))
+        self.context = np.concatenate([context(part.batch) for part in parts])
+        self.folds = np.concatenate([np.full(len(part.rows), part.fold) for part in parts])
+        self.grid = _choose_grid(data.redshift, list(self.mixtures.values()))
+        self.blur = 0.0
+
+    def fit(
+        self, rows: np.ndarray | None = None, blur: float | None = None
+    ) -> tuple[Calibration, float]:
+        at = slice(None) if rows is None or not rows.any() else rows
+        mixtures = [
+            Mixture(*(values[at] for values in each[:4])) for each in self.mixtures.values()
+        ]
+        given = self.context[at], self.redshift[at], self.weights[at]
+        return fit_calibration(mixtures, *given, self.grid, self.blur if blur is None else blur)
+
+    def mean_shares(self, calibration: Calibration) -> dict[str, float]:
+        means = np.average(calibration.shares(self.context), axis=0, weights=self.weights)
+        return dict(zip(self.mixtures, means.tolist(), strict=True))
+
+    def drop_idle_members(self) -> None:
+        shares = self.mean_shares(self.fit()[0])
+        del shares[PRIOR]
+        for name, share in shares.items():
+            if share < min(LEAST_SHARE, max(shares.values())):
+                del self.mixtures[name]
+
+
+def _choose_grid(redshift: np.ndarray, mixtures: list[Mixture]) -> np.ndarray:
+    """Wide enough for all but stray redshifts, and fine enough for the sharpest PDFs."""
+    top = 1.06 * min(redshift.max(), 1.6 * np.quantile(redshift, 0.999)) + 0.01
+    spreads = (
+        np.einsum("rg,rg->r", each.weights, np.abs(each.means - each.point[:, None]) + each.widths)
+        for each in mixtures
+    )
+    sharpest = min(np.quantile(spread, 0.05) for spread in spreads)
+    points = np.clip(STEPS_A_WIDTH * top / sharpest, FEWEST_POINTS, MOST_POINTS)
+    return np.linspace(0, round(float(top), 3), int(points))
+
+
+def _points(stacks: list[Stack], usual: HeldOut, data: TrainingSet) -> dict[str, np.ndarray]:
+    def estimate(part: Part) -> dict[str, np.ndarray]:
+        shapes, points, _ = stacks[part.fold].estimate(part.batch)
+        summaries = shapes.summaries(np.full(len(shapes), 0.5))
+        return {name: summaries[name] for name in SUMMARY_POINTS} | points
+
+    parts = list(ordered_map(estimate, usual.parts, data.threads))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

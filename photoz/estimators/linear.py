@@ -1,0 +1,31 @@
+"""Ridge regression: the baseline that the report compares the ensemble with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photoz.errors import require
+from photoz.estimators.protocol import Member, TrainingSet
+from photoz.estimators.residuals import fit_with_residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    slopes: np.ndarray
+    intercept: float
+
+    def __call__(self, tree_inputs: np.ndarray) -> np.ndarray:
+        return (tree_inputs * self.slopes).sum(axis=1) + self.intercept
+
+    def check(self, columns: int) -> None:
+        require(self.slopes.shape == (columns,), "linear")
+
+
+def fit_linear(data: TrainingSet) -> list[Member]:
+    from sklearn.linear_model import Ridge
+
+    def fit(inputs: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int) -> Plane:
+        ridge = Ridge().fit(inputs.astype(float), values, weights)
+        return Plane(ridge.coef_.astype(np.float32), float(ridge.intercept_))
+
+    return fit_with_residuals(data, fit)

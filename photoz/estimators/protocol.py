@@ -1,0 +1,98 @@
+"""What a member is given, and what it must give back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from photoz.neighbors.conditions import Conditions
+from photoz.neighbors.features import FeatureSpace
+from photoz.neighbors.index import Neighbors
+from photoz.threads import ordered_map
+
+NEIGHBORS = 48  # one search serves every member, and Q_NN
+MOST_TREE_ROWS = 100_000
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Galaxies to be given redshifts."""
+
+    space: FeatureSpace
+    inputs: np.ndarray
+    neighbors: Neighbors
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
+        neighbors = Neighbors(*(values[rows] for values in self.neighbors))
+        return Batch(self.space, self.inputs[rows], neighbors)
+
+    @cached_property
+    def tree_inputs(self) -> np.ndarray:
+        return self.space.tree_inputs(self.inputs)
+
+
+class Mixture(NamedTuple):
+    """Each galaxy's PDF as Gaussians in z, float32 (galaxies, Gaussians), and a point estimate."""
+
+    weights: np.ndarray  # each row sums to 1
+    means: np.ndarray
+    widths: np.ndarray
+    point: np.ndarray
+    disagreement: np.ndarray | float = 0.0  # the variance of `point` among a member's own parts
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The spectroscopic galaxies. `inputs` is one observation of them at the target's depths."""
+
+    space: FeatureSpace
+    conditions: Conditions
+    inputs: np.ndarray
+    redshift: np.ndarray
+    weight: np.ndarray
+    fold: np.ndarray
+    across_fields: bool
+    seed: int
+    threads: int | None
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    @cached_property
+    def tree_inputs(self) -> np.ndarray:
+        return self.space.tree_inputs(self.inputs)
+
+    def each_fold(self, fit: Callable[[np.ndarray, int], Result]) -> list[Result]:
+        """`fit(rows, seed)` without each fold in turn, and last with all of them."""
+
+        def run(fold: int) -> Result:
+            rng = np.random.default_rng([self.seed, fold])
+            rows = rng.permutation(np.flatnonzero(self.fold != fold))[:MOST_TREE_ROWS]
+            return fit(np.sort(rows), int(rng.integers(2**31)))
+
+        return list(ordered_map(run, range(self.folds + 1), self.threads))
+
+
+class Member(Protocol):
+    """A frozen dataclass of arrays and numbers, so that a model file can hold it."""
+
+    CHOICES: ClassVar[dict[str, tuple[float, ...]]]
+    """Values to try for some of its fields; the ensemble keeps the best out of fold."""
+
+    def predict(self, batch: Batch) -> Mixture:
+        """Each galaxy's PDF, whatever the other galaxies of the batch are."""
+
+    def check(self, space: FeatureSpace, training_rows: int) -> None:
+        """Raise InputError if the stored arrays would take a kernel out of bounds."""
+
+
+Fitter = Callable[[TrainingSet], list[Member]]
+"""Gives, for each fold, a member that has not seen it, and last the member to keep."""

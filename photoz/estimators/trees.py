@@ -1,0 +1,115 @@
+"""Decision trees as flat arrays, walked without the library that grew them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from photoz.compiled import kernel
+from photoz.errors import require
+
+TOGETHER = 16  # galaxies that walk a tree in step, so that their memory reads overlap
+
+
+class Nodes(NamedTuple):
+    """One tree as a library gives it. Node 0 is the root, and a leaf's `left` is negative."""
+
+    left: np.ndarray
+    right: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """A galaxy goes from a node to `child`, or to the next node if it is above `threshold`.
+
+    A leaf is its own child, with an infinite threshold.
+    """
+
+    roots: np.ndarray
+    child: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def flatten(cls, trees: Iterable[Nodes]) -> Self:
+        """Parents must come before their children."""
+        roots, parts = [0], []
+        for tree in trees:
+            inner = np.flatnonzero(tree.left >= 0)
+            order = np.r_[0, np.column_stack([tree.left[inner], tree.right[inner]]).ravel()]
+            leaf = tree.left[order] < 0
+            child = np.argsort(order)[np.where(leaf, order, tree.left[order])] + roots[-1]
+            threshold = np.where(leaf, np.inf, _round_down(tree.threshold[order]))
+            parts.append(
+                (child, np.where(leaf, 0, tree.feature[order]), threshold, tree.value[order])
+            )
+            roots.append(roots[-1] + len(order))
+        kinds = np.uint32, np.uint16, np.float32, np.float32
+        arrays = (
+            np.concatenate(p).astype(k)
+            for p, k in zip(zip(*parts, strict=True), kinds, strict=True)
+        )
+        return cls(np.array(roots[:-1], np.uint32), *arrays)
+
+    def leaves(self, inputs: np.ndarray) -> np.ndarray:
+        """The node in which each galaxy ends, (trees, galaxies)."""
+        leaves = np.empty((len(self.roots), len(inputs)), np.uint32)
+        _walk(self.roots, self.child, self.feature, self.threshold, inputs, leaves)
+        return leaves
+
+    def total(self, inputs: np.ndarray) -> np.ndarray:
+        """The sum of each galaxy's leaves' values."""
+        total = np.zeros(len(inputs), np.float32)
+        _add_values(self.value, self.leaves(inputs), total)
+        return total
+
+    def check(self, columns: int) -> None:
+        nodes = np.arange(len(self.child))
+        require(self.child.shape == self.feature.shape == self.threshold.shape, "a tree")
+        require(self.roots.dtype == self.child.dtype == np.uint32, "a tree")
+        require(self.feature.dtype == np.uint16 and self.feature.max() < columns, "a tree")
+        require(self.roots.max() < len(nodes) == len(self.value), "a tree")
+        onward = (self.child > nodes) & (self.child < len(nodes) - 1)
+        require(np.where(self.threshold == np.inf, self.child == nodes, onward).all(), "a tree")
+
+
+def _round_down(values: np.ndarray) -> np.ndarray:
+    """The float32 that splits float32 inputs as the float64 threshold did."""
+    rounded = values.astype(np.float32)
+    return np.where(rounded > values, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+
+
+@kernel
+def _walk(
+    roots: np.ndarray,
+    child: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    inputs: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    for tree in range(len(roots)):
+        for start in range(0, len(inputs), TOGETHER):
+            first, last = np.uint64(start), np.uint64(min(start + TOGETHER, len(inputs)))
+            for row in range(first, last):
+                leaves[tree, row] = roots[tree]
+            moved = np.uint32(1)
+            while moved:
+                moved = np.uint32(0)
+                for row in range(first, last):
+                    node = leaves[tree, row]
+                    onward = child[node] + np.uint32(inputs[row, feature[node]] > threshold[node])
+                    leaves[tree, row] = onward
+                    moved |= np.uint32(threshold[onward] < np.inf)
+
+
+@kernel
+def _add_values(value: np.ndarray, leaves: np.ndarray, total: np.ndarray) -> None:
+    for tree in range(len(leaves)):
+        for row in range(len(total)):
+            total[row] += value[leaves[tree, row]]
