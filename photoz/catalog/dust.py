@@ -58,8 +58,7 @@ def plan_dust(
         return _named_dust(table, str(asked), bands, options, survey), True, []
     if family.dereddened or asked == "applied" or survey.dereddened is True:
         return {}, True, []
-    # A plain name such as mag_g may well have been dereddened by whoever renamed it.
-    raw = survey.dereddened is False and (bool(family.kind) or "" in survey.kinds)
+    raw = survey.dereddened is False and survey.covers(family.method)
     state = False if raw else None
     if asked == "none" or (needs and needs.dereddened is False):
         return {}, state, []

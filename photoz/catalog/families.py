@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photoz.catalog.formats.table import Column, Table
-from photoz.catalog.names import APERTURES, Name, blue_to_red, parse_name, plain
+from photoz.catalog.names import Name, blue_to_red, method_of, parse_name, plain, unusual_bands
 from photoz.catalog.options import ReadOptions
 from photoz.catalog.surveys import Survey
 from photoz.catalog.units import nanojanskys
@@ -31,6 +31,10 @@ class Family:
     inverse_variance: bool = False
 
     @property
+    def method(self) -> str:
+        return method_of(self.kind)
+
+    @property
     def example(self) -> str:
         return self.values[blue_to_red(self.values)[0]]
 
@@ -44,9 +48,9 @@ def find_families(
     table: Table, options: ReadOptions, survey: Survey, wanted: tuple[str, ...]
 ) -> list[Family]:
     """Every set of two or more bands. `wanted` may hold bands that are not among the usual."""
-    named = _scalar_columns(table, options, survey, wanted)
-    families = _group(table, named) + _group(table, _vector_elements(table, options, survey))
-    if families := families or _group(table, _unusual_bands(named)):
+    bands = {*wanted, *unusual_bands(column.name for column in table.columns)}
+    named = _scalar_columns(table, options, survey, bands)
+    if families := _group(table, named) + _group(table, _vector_elements(table, options, survey)):
         return families
     if vectors := _vectors(table):
         vector = next(iter(vectors))
@@ -96,32 +100,34 @@ def choose_kind(
     table: Table, families: list[Family], asked: str | None, preferred: list[str]
 ) -> list[Family]:
     """The families of the kind asked for, else the first preferred one, else the only one."""
-    kinds = {family.kind: family.example for family in families}
-    with_errors = {family.kind for family in families if family.errors}
-    if asked is not None:
-        chosen = [kind for kind in kinds if _same_kind(kind or "plain", asked)]
+    if asked:
+        chosen = [
+            family for family in families if _run_on(family.kind or "plain") == _run_on(asked)
+        ]
     else:
-        chosen = [kind for best in preferred for kind in kinds if _same_kind(kind, best)][:1]
-        chosen = chosen or list(with_errors or kinds)
-    if len(chosen) != 1:
-        listed = ", ".join(f"{kind or 'plain'} ({kinds[kind]})" for kind in sorted(kinds)[:20])
+        ranked = ([f for f in families if f.method == method_of(kind)] for kind in preferred)
+        chosen = next(filter(None, ranked), [f for f in families if f.errors] or families)
+    kinds = {family.kind for family in chosen}
+    if len(kinds) != 1:
+        examples = {family.kind or "plain": family.example for family in families}
+        listed = ", ".join(f"{kind} ({examples[kind]})" for kind in sorted(examples)[:20])
         fault = f"no {asked} photometry" if asked else "several kinds of photometry"
-        raise InputError(f"{table.name} has {fault}. Choose with --kind from: {listed}.")
-    return [family for family in families if family.kind == chosen[0]]
+        raise InputError(
+            f"{table.name} has {fault}. Choose with --kind from: {listed}; or {NAME_THEM}."
+        )
+    return [family for family in families if family.kind in kinds]
 
 
-def _same_kind(first: str, second: str) -> bool:
-    return plain(first).replace("_", "") == plain(second).replace("_", "")
+def _run_on(kind: str) -> str:
+    return plain(kind).replace("_", "")
 
 
-def _scalar_columns(
-    table: Table, options: ReadOptions, survey: Survey, wanted: tuple[str, ...]
-) -> Named:
+def _scalar_columns(table: Table, options: ReadOptions, survey: Survey, bands: set[str]) -> Named:
     taken = (options.redshift, options.id, options.weight, options.group, *options.position)
     taken_columns = {table.find(name).name for name in taken if name and table.has(name)}
     named = []
     for column in table.columns:
-        name = parse_name(column.name, wanted)
+        name = parse_name(column.name, bands)
         if not name or column.width or column.name in taken_columns or column.dtype.kind in "bO":
             continue
         if not name.quantity and not name.kind:
@@ -155,18 +161,6 @@ def vector_bands(width: int, options: ReadOptions, survey: Survey) -> Sequence[s
     return next((b for b in (options.bands, survey.vector_bands) if len(b) == width), ())
 
 
-def _unusual_bands(named: Named) -> Named:
-    """In mag_blue and magerr_blue the other word is a band, unless it is an aperture's name."""
-    kinds = {name.kind for _, name in named if name.role != "value" and name.quantity}
-    if any(kind.split("_")[0] in APERTURES for kind in kinds):
-        return []
-    return [
-        (column, replace(name, band=name.kind, kind=""))
-        for column, name in named
-        if not name.band and name.kind in kinds and name.kind.isalnum()
-    ]
-
-
 def _group(table: Table, named: Named) -> list[Family]:
     groups: dict[Name, dict[str, list[str]]] = {}
     for column, name in named:
@@ -174,7 +168,7 @@ def _group(table: Table, named: Named) -> list[Family]:
             groups.setdefault(replace(name, band=None), {}).setdefault(name.band, []).append(column)
     families = []
     for name, found in groups.items():
-        bare = not (name.quantity or name.kind in APERTURES - {"model"} or name.dereddened)
+        bare = not (name.quantity or name.dereddened)
         if name.role != "value" or len(found.keys() & set("gri") if bare else found) < 2:
             continue
         role, errors = _errors_of(name, groups)

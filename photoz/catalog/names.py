@@ -24,10 +24,12 @@ _ERRORS = {"err", "error", "e", "d", "sig", "sigma", "unc", "uncertainty"}
 _DEREDDENED = {"dered", "dereddened", "corrected", "extcorr", "unred"}
 _IDLE = {"lsst", "obs", "ab"}  # RAIL calls every survey's magnitudes mag_g_lsst
 _NOT_PHOTOMETRY = re.compile(
-    r"lim|flag|depth|frac|snr|isnull|apcorr|^(abs|absolute|rest|min|max|std|npt|zp|zero|inst)$"
+    r"lim|flag|depth|frac|snr|isnull|apcorr|^(abs|absolute|rest|min|max|std|npt|zp|zero|inst|asinh)$"
 )
 # Kinds that can stand with no word for the quantity, as in g_auto.
-APERTURES = {"auto", "iso", "isocor", "aper", "petro", "kron", "psf", "model", "cmodel", "total"}
+_APERTURES = {"auto", "iso", "isocor", "aper", "petro", "kron", "psf", "model", "cmodel", "total"}
+# These tell sets of columns apart, but say nothing of how the light was measured.
+_INSTRUMENTS = {"des", "decam", "sdss", "hsc", "ps1", "cfht", "vista", "euclid", "roman", "forced"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Name:
 def parse_name(name: str, bands: Collection[str] = ()) -> Name | None:
     """What a name says, or None if it is not photometry. `bands` adds to the usual ones."""
     words = _words(name, bands)
-    found = [word for word in words if word in bands or is_band(word)]
+    found = [word for word in words if word in bands or _is_band(word)]
     if len(found) > 1:  # a colour
         return None
     band = found[0] if found else None
@@ -54,10 +56,31 @@ def parse_name(name: str, bands: Collection[str] = ()) -> Name | None:
     quantity = spellings[quantities[-1]] if quantities else None  # g_psfflux_mag is a magnitude
     errors = [word for word in words if word in _ERRORS]
     kind = [word for word in words if word not in {*quantities, *errors, *_DEREDDENED, "ivar"}]
-    if any(map(_NOT_PHOTOMETRY.search, kind)) or (not quantity and set(kind[:1]) - APERTURES):
+    if any(map(_NOT_PHOTOMETRY.search, kind)):
+        return None
+    if not quantity and kind and kind[0] not in _APERTURES | _INSTRUMENTS:
         return None
     role = "ivar" if "ivar" in words else "error" if errors else "value"
     return Name(band, "_".join(kind), quantity, role, not _DEREDDENED.isdisjoint(words))
+
+
+def method_of(kind: str) -> str:
+    """A kind as training sets and targets are compared: HSC_cModel and cmodel are the same."""
+    return "".join(word for word in plain(kind).split("_") if word not in _INSTRUMENTS)
+
+
+def unusual_bands(names: Iterable[str]) -> set[str]:
+    """Words such as blue in mag_blue and magerr_blue, where they outnumber the usual bands."""
+    values: dict[str, str] = {}
+    errors: dict[str, str] = {}
+    for name in names:
+        words = _split(name)
+        others = [word for word in words if not _KEYWORDS.fullmatch(word)]
+        if len(others) == 1 and _QUANTITIES.keys() & words:
+            (values if len(words) == 2 else errors)[others[0]] = name
+    paired = values.keys() & errors.keys()
+    usual = {word for word in paired if any(map(_is_band, _words(values[word], ())))}
+    return paired - usual if 2 * len(usual) < len(paired) and not paired & _APERTURES else set()
 
 
 def plain(name: str) -> str:
@@ -66,7 +89,7 @@ def plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", name).strip("_")
 
 
-def is_band(word: str) -> bool:
+def _is_band(word: str) -> bool:
     return word in _WAVELENGTHS or bool(_NUMBERED.fullmatch(word))
 
 
@@ -82,21 +105,25 @@ def _wavelength(band: str) -> float:
     return number * 10 if number < 220 else number  # F160W is at 1600 nm
 
 
+def _split(name: str) -> list[str]:
+    return [word for word in _KEYWORDS.sub(r"_\1_", plain(name)).split("_") if word]
+
+
 def _words(name: str, bands: Collection[str]) -> list[str]:
-    words = [word for word in _KEYWORDS.sub(r"_\1_", plain(name)).split("_") if word]
+    words = _split(name)
     for band in bands:  # a band that the user names may have several words, as hsc_g has
         parts = band.split("_")
         for start in range(len(words) if len(parts) > 1 else 0):
             if words[start : start + len(parts)] == parts:
                 words[start : start + len(parts)] = [band]
     words = [part for word in words for part in (word if word in ("dm", "em", "df") else [word])]
-    if not words or any(word in bands or is_band(word) for word in words):
+    if not words or any(word in bands or _is_band(word) for word in words):
         return words
     # The band may be run into the first word: eg, or gkron and ksaper before a quantity.
     first, rest = words[0], words[1:]
-    if first[0] in "ed" and (first[1:] in bands or is_band(first[1:])):
+    if first[0] in "ed" and (first[1:] in bands or _is_band(first[1:])):
         return [first[0], first[1:], *rest]
-    if first not in APERTURES and not _KEYWORDS.fullmatch(first) and {"mag", "flux"} & set(rest):
+    if first not in _APERTURES and not _KEYWORDS.fullmatch(first) and {"mag", "flux"} & set(rest):
         for band in ("ks", *"ugrizyjhk"):
             if first.startswith(band):
                 return [band, first.removeprefix(band), *rest]

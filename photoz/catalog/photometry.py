@@ -71,7 +71,7 @@ def plan_photometry(
     return Photometry(
         bands,
         family.is_flux,
-        family.kind.replace("_", "") or None,
+        family.method or None,
         dereddened,
         family.inverse_variance,
         survey.floor,
@@ -166,7 +166,9 @@ def _flux_scale(
     unit = nanojanskys(table.find(family.values[band] if band else family.example).unit)
     if unit and options.zero_point is None:
         return unit
-    zero_point = survey.zero_point if options.zero_point is None else options.zero_point
+    zero_point = options.zero_point
+    if zero_point is None and (options.survey or survey.covers(family.method)):
+        zero_point = survey.zero_point
     return None if zero_point is None else 10 ** (0.4 * (ZERO_POINT - zero_point))
 
 
@@ -193,13 +195,14 @@ def _unused_bands(table: Table, family: Family) -> list[str]:
     """Warnings about columns that look like further bands, so that none is dropped in silence."""
     unused = {}
     for column in table.columns:
-        name = parse_name(column.name)
+        name = parse_name(column.name, family.values)
         if not name or not name.quantity or column.width:
             continue
-        if name.band and name.role == "value" and name.band not in family.values:
+        if name.band and name.role == "value":
             unused[name.band] = column.name
         elif not name.band and name.kind and name.role == "error" and not family.kind:
             unused[name.kind] = column.name
+    unused = {band: column for band, column in unused.items() if band not in family.values}
     if not unused:
         return []
     return [f"{', '.join(unused.values())} not used: to add a band, {NAME_THEM}"]

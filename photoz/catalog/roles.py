@@ -9,6 +9,7 @@ from photoz.catalog.formats.table import Arrays, Table
 from photoz.catalog.names import plain
 from photoz.catalog.options import NO_COLUMN, ReadOptions
 from photoz.errors import InputError
+from photoz.progress import log
 
 STELLAR_REDSHIFT = 0.002  # 600 km/s
 HIGHEST_REDSHIFT = 9  # from here on lie sentinels, such as 9.99 and 99
@@ -47,8 +48,12 @@ def find_position(table: Table, options: ReadOptions) -> tuple[str, ...]:
         return tuple(map(table.scalar, options.position))
     names = _short_names(table)
     for pair in _POSITIONS:
-        if all(name in names and table.find(names[name]).is_number for name in pair):
-            return tuple(names[name] for name in pair)
+        if not set(pair) <= set(names):
+            continue
+        columns = tuple(names[name] for name in pair)
+        if all(table.find(column).is_number for column in columns):
+            return columns
+        log.warning("%s: %s are not numbers, so are not used.", table.name, " and ".join(columns))
     return ()
 
 

@@ -21,7 +21,7 @@ from photoz.catalog.summary import describe
 from photoz.catalog.tables import memory_table, open_table
 from photoz.catalog.tiles import check_same_layout, with_types_of
 from photoz.errors import InputError
-from photoz.progress import log
+from photoz.progress import log, progress
 
 CHUNK_ROWS = 16384
 NO_OPTIONS = ReadOptions()
@@ -70,7 +70,9 @@ class Source:
         self._nothing = read_chunk(self._first, no_rows, self._layout, 0, self.origin)
         self._spectra: Spectra | None = None
         if options.spectra:
-            self._spectra = join_spectra(self._read(), self._layout, self.options)
+            self._spectra = join_spectra(
+                _with_progress("Matching", self._read()), self._layout, self.options
+            )
         self.has_redshifts = bool(self._spectra or self._layout.redshift)
 
     def pieces(self, rows_per_piece: int) -> list[Piece]:
@@ -101,7 +103,7 @@ class Source:
         """Up to `count` galaxies in input order, each as likely as any other to be drawn."""
         generator = np.random.default_rng(seed)
         parts, keys, highest = [self._finish(self._nothing).catalog], [np.empty(0)], 1.0
-        for reading in self._read(skip_damaged=len(self.paths) > 1):
+        for reading in _with_progress("Sampling", self._read(skip_damaged=len(self.paths) > 1)):
             drawn = generator.random(len(reading.catalog))
             if (low := drawn < highest).any():
                 parts.append(reading.catalog[low])
@@ -113,7 +115,9 @@ class Source:
 
     def describe(self) -> str:
         """Each column's role, and each band's depth and counts. This reads every row."""
-        return describe(self.origin, self._layout, self.options, self._read())
+        return describe(
+            self.origin, self._layout, self.options, _with_progress("Reading", self._read())
+        )
 
     def _open(self, path: Path | None) -> Table:
         if path is None or path == self._first_path:
@@ -219,6 +223,13 @@ def read_catalog(source: Any, **options: Any) -> Catalog:
     if unknown := set(options) - set(vars(NO_OPTIONS)):
         raise InputError(f"{min(unknown)} is not an option: use {', '.join(vars(NO_OPTIONS))}.")
     return Catalog.concatenate(list(open_catalog(source, ReadOptions(**options)).chunks()))
+
+
+def _with_progress(task: str, readings: Iterator[Reading]) -> Iterator[Reading]:
+    with progress(task, None) as advance:
+        for reading in readings:
+            yield reading
+            advance(reading.length)
 
 
 def _lowest(parts: list[Catalog], keys: list[np.ndarray], count: int) -> tuple[Catalog, np.ndarray]:

@@ -26,6 +26,10 @@ class Survey:
     reddening: str = ""  # the column of E(B-V)
     coefficients: Mapping[str, float] = field(default_factory=dict)  # extinction over E(B-V)
 
+    def covers(self, kind: str) -> bool:
+        """Whoever renamed a column to plain mag_g may also have dereddened or rescaled it."""
+        return bool(kind) or "" in self.kinds
+
 
 @cache
 def known_surveys() -> dict[str, Survey]:

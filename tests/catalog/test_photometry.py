@@ -37,6 +37,7 @@ def fluxes(value, error, zero_point, dust=0, power=1):
         "m_{b} dm_{b}",
         "{b}_auto e_{b}_auto",
         "mag{B} err{B}",
+        "sdss_{b} sdss_{b}_err",
         "{b}AperMag3 {b}AperMag3Err",
         "{b}_psfflux_mag {b}_psfflux_magsigma",
         "{b}.magnitude {b}.magnitude.uncertainty",
@@ -68,6 +69,7 @@ SURVEYS = {
         True,
     ),
     "DES DR2": (mags("mag_auto_{b}", "magerr_auto_{b}", DUST) | {"ebv_sfd98": EBV}, "auto", True),
+    "an instrument's name": (mags("mag_{b}_des", "mag_err_{b}_des"), None, None),
     "DES DR2 without dust": (mags("MAG_AUTO_{B}", "MAGERR_AUTO_{B}"), "auto", False),
     "DELVE": (
         mags("mag_auto_{b}", "magerr_auto_{b}", DUST)
@@ -183,7 +185,7 @@ def test_every_column_can_be_named():
 
 
 @pytest.mark.parametrize(
-    "bands", [("nuv", "f435w", "nb816", "f160w"), ("blue", "green", "red", "ruby")]
+    "bands", [("nuv", "f435w", "nb816", "f160w"), ("blue", "green", "red", "ruby"), tuple("bcde")]
 )
 def test_unusual_bands(bands):
     columns = by_band("mag_{b}", VALUES, bands) | by_band("magerr_{b}", ERRORS, bands)
@@ -215,6 +217,8 @@ def test_coordinates_are_not_bands():
         (DECOY, {"kind": "auto"}, "no auto photometry"),
         (fluxes("flux_{b}", "fluxerr_{b}", 25), {}, "--zero-point"),
         (fluxes("flux_{b}", "fluxerr_{b}", 25), {"zero_point": 0}, "right --zero-point"),
+        (fluxes("flux_{b}", "fluxerr_{b}", 25) | {"EBV_SFD98": EBV}, {}, "--zero-point"),
+        (fluxes("cModelFlux_{b}", "cModelFluxErr_{b}", 31.4), {}, "--zero-point"),
         (by_band("mag_{b}", VALUES - 42), {}, "apparent magnitude"),
         (galaxies(magerr_y=EBV, mag_yy=EBV), {}, "magerr_y but no column"),
         (galaxies(mag_y=EBV, MAG_Y_=EBV, **{"mag-y": EBV, "mag_Y": EBV}), {}, "could be band y"),
@@ -225,7 +229,7 @@ def test_coordinates_are_not_bands():
         (galaxies(), {"survey": {"zeropoint": 3}}, "zeropoint: use"),
         (galaxies(), {"survey": {"zero_point": "high"}}, "bad zero_point"),
         (galaxies(), {"band": "g"}, "band is not an option"),
-        ({n: EBV for n in ("MAG_AUTO", "MAGERR_AUTO", "MAG_ISO", "MAGERR_ISO")}, {}, "one band"),
+        (dict.fromkeys(("MAG_AUTO", "MAGERR_AUTO", "MAG_ISO", "MAGERR_ISO"), EBV), {}, "one band"),
     ],
 )
 def test_doubt_gets_a_message(columns, options, message):

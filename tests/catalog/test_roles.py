@@ -68,7 +68,7 @@ def test_ids_that_repeat_between_bricks_are_not_used():
 
 def test_weights_are_used_only_when_named_and_must_be_usable():
     assert read_catalog(galaxies(weight=TRUE)).weight is None
-    with pytest.raises(InputError, match="holds -1.*--cut"):
+    with pytest.raises(InputError, match=r"holds -1.*--cut"):
         read_catalog(galaxies(2, weight=[1, -1]), weight="weight")
 
 

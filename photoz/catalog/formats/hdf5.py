@@ -52,7 +52,8 @@ class Hdf5Table(Table):
 
 
 def _open(path: Path) -> h5py.File:
-    return h5py.File(path, "r", locking=False)  # cluster file systems often refuse locks
+    # Cluster file systems often refuse locks. The cache saves decompressing a chunk many times.
+    return h5py.File(path, "r", locking=False, rdcc_nbytes=1 << 24)
 
 
 def _read_parts(dataset: h5py.Dataset, parts: dict, start: int, stop: int) -> Arrays:

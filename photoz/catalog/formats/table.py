@@ -44,7 +44,7 @@ class Table(ABC):
         self.columns = list(columns)
         self.rows = rows  # None where only reading everything would tell
         self.seekable = True
-        self.smallest_piece = 1  # rows: a shorter range costs more to seek than to read
+        self.smallest_piece = 1  # rows: fewer cost more to seek than to read
         self.clean: dict | None = None  # what a catalogue that we cleaned says of itself
         self._by_name: dict[str, list[Column]] = {}
         for column in columns:
@@ -66,7 +66,7 @@ class Table(ABC):
             vector, index = self.find(element[1]), int(element[2])
             if index >= vector.width:
                 raise InputError(
-                    f"{self.name} has no {name}: {vector.name} has {vector.width} elements, from [0]."
+                    f"{self.name} has no {name}: count its {vector.width} elements from 0."
                 )
             return replace(vector, name=f"{vector.name}[{index}]", width=0)
         if not matches:
@@ -132,7 +132,7 @@ class Table(ABC):
         """A column of a chunk as floats, with NaN for empty cells."""
         values = chunk[name]
         if values.dtype.kind == "U":
-            values = np.where(values == "", "nan", values)
+            values = np.where(values == "", "nan", values).astype(object)
         try:
             with np.errstate(over="ignore"):
                 return np.ma.filled(values.astype(dtype, copy=False), np.nan)
@@ -199,7 +199,8 @@ def reading(name: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the parsers share no narrower base class
-        reason = " ".join(str(error).split())[:300].rstrip(".")
+        # pyarrow counts rows from the start of a block, which would mislead.
+        reason = re.sub(r"Row #\d+: ", "", " ".join(str(error).split()))[:300].rstrip(".")
         if isinstance(error, UnicodeDecodeError):
             reason = "it holds bytes that are not text in UTF-8"
         raise UnreadableError(

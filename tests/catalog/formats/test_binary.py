@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
 from astropy.table import Table
@@ -64,6 +65,7 @@ def test_a_gzipped_file_with_a_wrong_checksum_is_refused(tmp_path):
         read_catalog(path)
 
 
+@pytest.mark.filterwarnings("ignore:serializing objects with pickle")
 def test_hdf5_written_by_pandas(tmp_path):
     pytest.importorskip("tables")
     frame = pd.DataFrame(galaxies(id=np.arange(40) + 2**60, note=["text"] * 40))
@@ -87,7 +89,7 @@ def test_parquet_decimals_dictionaries_and_null_vectors(tmp_path):
         "field": pa.array(["deep", "wide"]).dictionary_encode(),
         "mag": pa.array([None, [22.0, None]]),
     }
-    pa.parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
     catalog = read_catalog(tmp_path / "a.parquet", bands="g,r", group="field")
     assert catalog.ids.tolist() == [2**60 + 1, 5]
     assert catalog.group.tolist() == ["deep", "wide"]

@@ -83,7 +83,7 @@ def test_a_bad_row_is_refused(read, row, message):
 
 def test_a_repeated_name_matters_only_if_it_is_used(read):
     assert len(read("mag_g,mag_r,class,class\n22,21,1,2\n")) == 1
-    with pytest.raises(InputError, match="both z and z|more than one column called z"):
+    with pytest.raises(InputError, match="both z and z"):
         read("g,r,i,z,z\n22,21,20,19,0.5\n")
 
 
