@@ -11,6 +11,7 @@ from photoz.evaluation.selection import magnitudes
 from photoz.evaluation.statistics import mean, point_metrics, random_rows
 from photoz.evaluation.training import StandIns
 from photoz.neighbors.weights import effective_size
+from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.tables import Table, take_rows
 
 PLOTTED_ROWS = 50_000
@@ -23,7 +24,8 @@ def forecast_rows(model: Model, stand_ins: StandIns) -> Known:
     weights[stand_ins.rows] = stand_ins.weights
     kept = table.pdfs["row"]
     rows = np.flatnonzero(weights[kept] > 0)
-    return Known(table.pdfs, rows, table.columns["redshift"][kept[rows]], weights[kept[rows]])
+    pdfs = PDFs(table.pdfs.shapes, table.pdfs.columns, model.provenance)
+    return Known(pdfs, rows, table.columns["redshift"][kept[rows]], weights[kept[rows]])
 
 
 def member_metrics(model: Model, stand_ins: StandIns) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,7 @@
 """Looking for a band whose zero point differs between the training set and the target."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -22,6 +24,8 @@ def band_offsets(
     this looks only at the brighter galaxies, whose locus is thin. One offset disturbs every
     band's figure, but its own most, in widths of the locus.
     """
+    seen = np.isfinite(target).mean(0) > 0.5
+    training, target, bands = training[:, seen], target[:, seen], tuple(compress(bands, seen))
     training, target = (table[np.isfinite(table).all(1)] for table in (training, target))
     if min(len(training), len(target)) < LEAST_ROWS or len(bands) < 3:
         return {}, None

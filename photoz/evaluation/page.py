@@ -122,7 +122,7 @@ def _draw(report: Report, name: str, panels: Panels) -> Figure:
     rows, columns = len(panels), len(panels[0])
     joined = name == "trends"
     tall = {"trends": 1.15, "redshifts": 3.6, "weights": 3.0, "photometry": 1.7}.get(name, 2.3)
-    across, down = (0.15, 0.15) if joined else (0.3 if name == "photometry" else 0.85, 0.6)
+    across, down = (0.55, 0.18) if joined else (0.3 if name == "photometry" else 0.85, 0.6)
     left, right, bottom, top = 0.85, 0.3, 0.5, 0.4
     height = rows * (tall + down) - down + bottom + top
     wide = (WIDTH - left - right + across) / columns - across
@@ -131,17 +131,21 @@ def _draw(report: Report, name: str, panels: Panels) -> Figure:
         rows, columns, left=left / WIDTH, right=1 - right / WIDTH, bottom=bottom / height,
         top=1 - top / height, wspace=across / wide, hspace=down / tall,
     )  # fmt: skip
-    shared: dict[str, Any] = {"sharex": "col", "sharey": "row"} if joined else {}
-    for axes, plots in zip(grid.subplots(squeeze=False, **shared), panels, strict=True):
+    table = grid.subplots(squeeze=False, sharex="col" if joined else False)
+    for axes, plots in zip(table, panels, strict=True):
         for ax, plot in zip(axes, plots, strict=False):
-            ax.locator_params(nbins=3 if joined else 5, axis="y")
+            ax.locator_params(nbins=4 if joined else 5, axis="y")
             ax.locator_params(nbins=5 if columns < 4 else 4, axis="x")
             plot(report, ax)
-            if joined:
-                ax.label_outer(remove_inner_ticks=True)
         for unused in axes[len(plots) :]:
             unused.remove()
+    if joined:
+        for ax in table[:-1].flat:
+            ax.set_xlabel("")
     if name in ("trends", "photometry"):
+        for ax in table[:, 1:].flat:
+            ax.set_ylabel("")
+        figure.align_ylabels()
         handles = figure.axes[0].get_legend_handles_labels()
         figure.legend(*handles, loc="upper center", ncols=3, fontsize=9)
     if "bias" not in report.metrics and name not in ("target", "photometry", "weights"):

@@ -16,7 +16,7 @@ def main_figures(metrics: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def summary(metrics: dict[str, Any]) -> str:
-    """Two sentences on the accuracy, with where the figures come from."""
+    """A few sentences on the accuracy, with where the figures come from."""
     figures = main_figures(metrics)
     if figures is None:
         return "Without true redshifts or a training set to stand in, the accuracy is unknown."
@@ -25,11 +25,13 @@ def summary(metrics: dict[str, Any]) -> str:
         if figures is metrics
         else f"Forecast from {figures['count']:,} training galaxies weighted to the target"
     )
+    passed = [each["passed"] for each in figures["requirements"]]
     return (
-        f"{basis}: two in three photo-z are right to within {figures['sigma68']:.3f} (1 + z), and "
-        f"{figures['outlier_fraction']:.1%} are outliers. The PDFs' 68% and 95% intervals hold "
-        f"the true redshift {figures['coverage_68']:.0%} and {figures['coverage_95']:.0%} of "
-        "the time."
+        f"{basis}: two in three errors lie in a range of ±{figures['sigma68']:.3f} (1 + z), and "
+        f"{figures['outlier_fraction']:.1%} of galaxies are outliers. The PDFs' 68% and 95% "
+        f"intervals hold the true redshift {figures['coverage_68']:.0%} and "
+        f"{figures['coverage_95']:.0%} of the time. The run meets {sum(passed)} of the "
+        f"{len(passed)} DES and LSST requirements."
     )
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -11,7 +13,7 @@ EDGES = [0.3, 0.6, 0.9, 1.2]
 
 
 def in_bins(zbest, edges=EDGES):
-    return [(zbest >= low) & (zbest < high) for low, high in zip(edges, edges[1:], strict=False)]
+    return [(zbest >= low) & (zbest < high) for low, high in pairwise(edges)]
 
 
 def test_stacks_have_the_moments_of_their_weighted_and_cut_pdfs(known):

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
+from matplotlib.ticker import LogLocator
 
 from photoz.errors import InputError
 from photoz.evaluation import statistics
@@ -11,7 +12,6 @@ from photoz.evaluation.figures.style import (
     GREY,
     ORANGE,
     PALE,
-    SERIES,
     VERMILION,
     axis,
     density,
@@ -34,11 +34,12 @@ def plot_trend(
     binned = figures_of(report)["binned"].get(against, {})
     if metric not in binned:
         raise InputError(f"This report has no {metric!r} in bins of {against!r}.")
-    ax = axis(ax, against, metric)
+    ax = axis(ax, against, "mean Q_NN" if metric == "q_nn" else metric)
     enough = np.array(binned["count"]) >= LEAST_PLOTTED
     centres = np.array(binned["centre"], float)
     if metric == "count":
         ax.vlines(centres, 0, binned["count"], color=PALE, linewidth=7)
+        ax.set_ylim(0, None)
         return ax
     lines = (
         (f"zmedian_{metric}", "median of the PDF", {"color": ORANGE, "marker": "s", "ls": "--"}),
@@ -49,6 +50,7 @@ def plot_trend(
             values = np.where(enough, np.array(binned[name], float), np.nan)
             ax.plot(centres, values, markersize=3, label=label, **style)
     ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.set_ylim(None if "bias" in metric else 0, None)
     return ax
 
 
@@ -64,6 +66,7 @@ def plot_redshifts(report: Report, ax: Axes | None = None) -> Axes:
     shown = np.ma.masked_equal(counts, 0)
     image = ax.imshow(shown, norm=norm, origin="lower", extent=(0, top, 0, top), aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, label="galaxies a cell", format="%g", pad=0.02)
+    bar.ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     bar.minorticks_off()
     z = np.array([0, top])
     ax.plot(z, z, color="white", linewidth=0.6)
@@ -129,9 +132,14 @@ def plot_examples(report: Report, ax: Axes | None = None, *, kind: str = "good")
     scores_of(report)
     pdfs, ax = report.examples[kind], axis(ax, "redshift z", "p(z), scaled to its peak")
     z = np.linspace(0, 1.1 * max(pdfs.quantile(0.995).max(), pdfs["redshift"].max()), 600)
-    for row, (curve, (colour, _)) in enumerate(zip(pdfs.pdf(z), SERIES, strict=False)):
+    for row, curve in enumerate(pdfs.pdf(z)):
         ax.fill_between(
-            z, row, row + 0.9 * curve / (curve.max() or 1), color=colour, alpha=0.6, lw=0
+            z,
+            row,
+            row + 0.9 * curve / (curve.max() or 1),
+            color=BLUE if kind == "good" else ORANGE,
+            alpha=0.6,
+            lw=0,
         )
     rows = np.arange(len(pdfs)) + 0.1
     ax.plot(pdfs["zbest"], rows, "o", color="black", mfc="white", markersize=5, label="zbest")
