@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -83,7 +84,12 @@ def configured_client(config: "Config") -> Iterator[Client]:
             yield client
         return
 
+    interrupt = signal.getsignal(signal.SIGINT)
     from dask_jobqueue import SLURMCluster
+
+    # Its import makes Ctrl-C exit with status 0, as if the run had finished.
+    if signal.getsignal(signal.SIGINT) != interrupt:
+        signal.signal(signal.SIGINT, interrupt)
 
     slurm, interface = config.slurm, config.dask.interface
     config.jobs_folder.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from photoz.pdfs.writer import check_name
 from photoz.pipeline.fingerprints import digest, fingerprints
 from photoz.pipeline.plan import Plan, Shard
 from photoz.pipeline.settings import PredictSettings
-from photoz.pipeline.tiles import check_tile_folder, tile_names
+from photoz.pipeline.tiles import check_tile_folder, current_tiles, tile_names
 from photoz.version import __version__
 
 WHOLE_FILE = 2**62
@@ -53,6 +53,7 @@ def prepare_job(
     tiles = tile_names(paths, suffix) if settings.per_tile else [None] * len(pieces)
     shared = [inputs[path] for path in inputs.keys() - {str(path.resolve()) for path in paths}]
     common = digest(__version__, sorted(shared), options, suffix, settings.per_tile)
+    current = current_tiles(output)
 
     shards = []
     start: int | None = 0
@@ -60,7 +61,8 @@ def prepare_job(
         path = path.resolve()
         key = digest(common, replace(piece, path=path), inputs[str(path)])
         rows = None if options.cut or options.spectra else piece.rows
-        shards.append(Shard(_name(piece), key, 0 if tile else start, rows, tile))
+        kept = (tile, key) in current
+        shards.append(Shard(_name(piece), key, 0 if tile else start, rows, tile, kept))
         start = None if start is None or rows is None else start + rows
     provenance = {**model.provenance, "inputs": [str(path) for path in source.paths]}
     by_key = {shard.key: piece for shard, piece in zip(shards, pieces, strict=True)}

@@ -34,13 +34,17 @@ HOST = socket.gethostname().partition(".")[0]
 
 @dataclass(frozen=True)
 class Shard:
-    """A file or a range of its rows. `start` and `rows` are of the output, where known ahead."""
+    """A file or a range of its rows. `start` and `rows` are of the output, where known ahead.
+
+    `tile` names its own PDF file, if it gets one, and is `kept` if the output already has that.
+    """
 
     name: str
     key: str
     start: int | None
     rows: int | None
     tile: str | None
+    kept: bool
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class Plan:
         return self.shards[0].tile is not None
 
     def result(self, shard: Shard) -> Path:
+        if shard.tile and shard.kept:
+            return self.output / shard.tile
         return self.folder / f"{shard.key}{self.suffix if shard.tile else '.done'}"
 
     def failure(self, shard: Shard) -> Path:

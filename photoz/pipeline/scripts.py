@@ -21,10 +21,11 @@ test -O "$NUMBA_CACHE_DIR" || NUMBA_CACHE_DIR="$(mktemp -d)\""""
 def directives(config: "Config", name: str) -> list[str]:
     """A job's #SBATCH options."""
     slurm = config.slurm
+    # SLURM reads a % anywhere in a log's path as a pattern.
+    logs = str(config.jobs_folder).replace("%", "%%")
     values = {
         "job-name": f"photoz-{name}",
-        "chdir": config.jobs_folder,
-        "output": f"{name}-%A_%a.log" if name == "predict" else f"{name}-%j.log",
+        "output": f"{logs}/{name}-{'%A_%a' if name == 'predict' else '%j'}.log",
         "nodes": 1,
         "ntasks": 1,
         "cpus-per-task": slurm.cpus,
@@ -54,7 +55,6 @@ def job_script(config: "Config", name: str, command: str, *options: str) -> str:
 
 
 def _quote(value: str) -> str:
-    """sbatch reads quotes as a shell does, but a backslash escapes even inside them."""
-    if "\n" in value or "\r" in value:
-        raise InputError(f"{value!r} has a line break, which SLURM cannot take: rename it.")
-    return shlex.quote(value.replace("\\", "\\\\"))
+    if set(value) & set("\\\n\r"):
+        raise InputError(f"SLURM cannot take the backslash or line break in {value!r}: rename it.")
+    return shlex.quote(value)

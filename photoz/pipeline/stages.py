@@ -1,7 +1,7 @@
 """The stages of a config: what each one reads, and how it makes its outputs."""
 
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ class Made(NamedTuple):
     """A stage's outputs, and the damaged tiles that it did without."""
 
     outputs: Iterable[Path]
-    skipped: Iterable[Path] = ()
+    skipped: Iterable[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _distil(config: Config, threads: int | None) -> Made:
     if config.distil == "auto":
         if not _has_rows(target, ROWS_THAT_REPAY_DISTILLING):
             log.info("The target is too small to repay distilling, so the ensemble predicts it.")
-            return Made([])
+            return Made([], target.skipped)
         log.info("The target is large enough to repay distilling. `distil = false` forbids it.")
     try:
         fast = model.distil(target, seed=pick(TrainSettings, config).seed, threads=threads)
@@ -155,10 +155,12 @@ def _has_rows(source: Source, enough: int) -> bool:
         if piece.rows is not None and not source.options.cut:
             rows += piece.rows
         else:
-            with suppress(InputError):  # The prediction will name a damaged tile.
+            try:
                 for chunk in source.chunks(piece):
                     if (rows := rows + len(chunk)) >= enough:
                         return True
+            except InputError:  # The prediction will name it.
+                source.skipped.add(piece.path)
     return rows >= enough
 
 

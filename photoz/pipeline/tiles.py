@@ -21,32 +21,55 @@ def tile_names(paths: list[Path], suffix: str) -> list[str]:
 
 def check_tile_folder(folder: Path) -> None:
     """Refuse to replace anything but a folder of our own tiles."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file: name a folder for the tiles.")
-    manifest = folder / MANIFEST
-    check_output(manifest)
-    try:
-        ours = {MANIFEST, *json.loads(manifest.read_text())["rows_by_tile"]}
-    except (OSError, ValueError, LookupError, TypeError):
-        ours = set()
+    if folder.is_file() or folder.is_symlink() or Path.cwd().is_relative_to(folder.resolve()):
+        raise InputError(f"{folder} cannot be replaced by a folder of tiles: name a new folder.")
+    check_output(folder / MANIFEST)
+    tiles = _manifest(folder)
     for path in folder.glob("*"):
-        if path.name not in ours:
+        if not (path.name in tiles or (tiles and path.name == MANIFEST)):
             raise InputError(f"{folder} holds {path.name}, which would be lost: name a new folder.")
+
+
+def current_tiles(folder: Path) -> set[tuple[str, str]]:
+    """The name and shard's key of each tile that is as an earlier run left it."""
+    return {
+        (name, entry["key"])
+        for name, entry in _manifest(folder).items()
+        if (folder / name).is_file() and _state(folder / name) == entry["state"]
+    }
 
 
 def gather_tiles(plan: Plan, building: Path) -> int:
     """Put the finished tiles in the output's place. Returns their rows."""
-    rows = {shard.tile: _checked_rows(plan, shard) for shard in plan.shards}
+    entries: dict = {
+        shard.tile: {
+            "rows": _checked_rows(plan, shard),
+            "key": shard.key,
+            "state": _state(plan.result(shard)),
+        }
+        for shard in plan.shards
+    }
     check_tile_folder(plan.output)
-    tiles = building / "tiles"
-    tiles.mkdir()
-    (tiles / MANIFEST).write_text(json.dumps({"rows_by_tile": rows}, indent=1))
-    for shard in plan.shards:
-        plan.result(shard).rename(tiles / str(shard.tile))
+    old, new = building / "old", building / "new"
+    new.mkdir()
+    (new / MANIFEST).write_text(json.dumps({"photoz_tiles": entries}, indent=1))
     if plan.output.exists():
-        plan.output.rename(building / "replaced")
-    tiles.rename(plan.output)
-    return sum(rows.values())
+        plan.output.rename(old)
+    for name, shard in zip(entries, plan.shards, strict=True):
+        (old / name if shard.kept else plan.result(shard)).rename(new / name)
+    new.rename(plan.output)
+    return sum(entry["rows"] for entry in entries.values())
+
+
+def _manifest(folder: Path) -> dict[str, dict]:
+    try:
+        return json.loads((folder / MANIFEST).read_text())["photoz_tiles"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _state(path: Path) -> list[int]:
+    return [path.stat().st_size, path.stat().st_mtime_ns]
 
 
 def _checked_rows(plan: Plan, shard: Shard) -> int:

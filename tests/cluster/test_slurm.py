@@ -6,6 +6,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask_jobqueue  # noqa: F401 (only the main thread can import it)
 import psutil
 import pytest
 
@@ -85,7 +86,7 @@ def test_a_cancelled_task_loses_nothing(folder, model_file, simulated, pdfs):
     text = f"model = '{model_file}'\ntarget = 'tiles'\ndistil = false\n{SLURM}"
     config, output = write_config(folder, text), folder / "output/pdfs.hdf5"
     main(["submit", config])
-    wait_until(lambda: saved_shards(output))
+    wait_until(lambda: saved_shards(output) or not queue())
     subprocess.run(["scancel", f"{submitted(folder)['predict']}_1"], check=True)
     finish()
     assert not output.exists()

@@ -192,6 +192,13 @@ def test_one_output_for_each_tile(model_file, tiles, pdfs, tmp_path):
     assert len(photoz.read_pdfs(folder / "tile-0003.hdf5")) == 800
     assert_same_rows(folder, pdfs)
 
+    (folder / "tile-0003.hdf5").unlink()
+    (folder / "tile-0004.hdf5").write_text("spoilt")
+    first = (folder / "tile-0000.hdf5").stat().st_mtime_ns
+    predict_files(model_file, tiles, folder, per_tile=True)
+    assert (folder / "tile-0000.hdf5").stat().st_mtime_ns == first
+    assert_same_rows(folder, pdfs)
+
     predict_files(model_file, tiles[:1], folder, per_tile=True)
     assert_same_rows(folder, pdfs[:700])
     (folder / "notes.txt").write_text("mine")
