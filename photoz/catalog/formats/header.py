@@ -30,7 +30,8 @@ def find_header(lines: list[str]) -> Header:
     for number, delimiter in product(filled[:TITLE_LINES], DELIMITERS):
         fields = split(lines[number], delimiter)
         if len(fields) > 1 and any(map(_NUMBER.fullmatch, fields)):
-            found.append(_header_above(lines[:number], delimiter, len(fields)))
+            widths = {len(fields), len(fields) - (fields[-1] == "")}  # it may end in a delimiter
+            found += [_header_above(lines[:number], delimiter, width) for width in widths]
     # A title can pass for a small table, so the widest wins.
     widest = max(filter(None, found), key=lambda header: len(header.names), default=None)
     return widest or _header_alone(lines)

@@ -36,32 +36,22 @@ class TextTable(Table):
         names = self._header.names
         check_column_count(str(path), len(names))
         first = next(self._blocks(list(range(len(names))), HEAD_CHARACTERS), None)
-        self._types = (
-            [self._infer(text) for text in first] if first else [pa.float64()] * len(names)
-        )
-        columns = [
-            describe_field(pa.field(*field)) for field in zip(names, self._types, strict=True)
-        ]
+        self._types = list(map(self._infer, first or [pa.nulls(0, pa.string())] * len(names)))
+        columns = list(map(describe_field, map(pa.field, names, self._types)))
         super().__init__(str(path), columns, None if first else 0)
         self.seekable = False
 
     def _read(self, names: list[str], start: int, stop: int | None, rows: int) -> Iterator[Arrays]:
         indices = [self._header.names.index(name) for name in names]
+        types = [self._types[index] for index in indices]
         for block in self._blocks(indices, BLOCK_CHARACTERS):
-            arrays = [
-                self._parse(text, self._types[i]) for text, i in zip(block, indices, strict=True)
-            ]
+            arrays = dict(zip(names, map(self._parse, block, types), strict=True))
             for first in range(0, len(block[0]), rows):
-                yield {n: a[first : first + rows] for n, a in zip(names, arrays, strict=True)}
+                yield {name: values[first : first + rows] for name, values in arrays.items()}
 
     def _blocks(self, indices: list[int], size: int) -> Iterator[list[pa.Array]]:
         """The text of some columns, in blocks of whole lines."""
-        delimiter = self._header.delimiter
-        labels = [str(index) for index in range(len(self._header.names))]
-        wanted = [labels[index] for index in indices]
-        options = csv.ConvertOptions(
-            include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-        )
+        delimiter, width = self._header.delimiter, len(self._header.names)
         with open_text(self.path) as file:
             for _ in islice(file, self._header.lines):
                 pass
@@ -69,13 +59,13 @@ class TextTable(Table):
                 data = _NOT_A_ROW.sub("", f"\n{text}\n").encode()
                 if data.isspace():
                     continue
-                table = csv.read_csv(
-                    pa.BufferReader(_single_spaced(data) if delimiter == " " else data),
-                    csv.ReadOptions(column_names=labels, use_threads=False, block_size=len(data)),
-                    csv.ParseOptions(delimiter=delimiter),
-                    options,
-                )
-                yield [column.combine_chunks() for column in table.columns]
+                data = _single_spaced(data) if delimiter == " " else data
+                try:
+                    block = _split(data, delimiter, width, indices)
+                except pa.ArrowInvalid:
+                    data = _without_stray_delimiters(data, delimiter, width)
+                    block = _split(data, delimiter, width, indices)
+                yield block
 
     def _infer(self, text: pa.Array) -> pa.DataType:
         """A column's type, from its first rows. Digits led by a zero are a label, not a number."""
@@ -105,6 +95,26 @@ class TextTable(Table):
         if values is None and kind == pa.float64() and self._header.delimiter in ";\t":
             return _try_cast(pc.replace_substring(text, ",", "."), kind)  # a decimal comma
         return values
+
+
+def _split(data: bytes, delimiter: str, width: int, indices: list[int]) -> list[pa.Array]:
+    labels = [str(index) for index in range(width)]
+    wanted = [labels[index] for index in indices]
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(column_names=labels, use_threads=False, block_size=len(data)),
+        csv.ParseOptions(delimiter=delimiter),
+        csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+    )
+    return [column.combine_chunks() for column in table.columns]
+
+
+def _without_stray_delimiters(data: bytes, delimiter: str, width: int) -> bytes:
+    """A row may end in a delimiter after its last field."""
+    mark = re.escape(delimiter)
+    field = f"[^{mark}\\n]*+"
+    row = f"(?m)^((?:{field}{mark}){{{width - 1}}}{field}){mark} *$"
+    return re.sub(row.encode(), rb"\1", data)
 
 
 def _try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:

@@ -26,6 +26,8 @@ VARIANTS = {
     "comments": f"# made by a b c d\n# {HEADER}\n# end\n{FIRST}\n# 9,1,1,1,1\n{SECOND}\n",
     "index": f",{HEADER}\n0,{FIRST}\n1,{SECOND}\n",
     "trailing commas": CLEAN.replace("\n", ",\n"),
+    "a trailing comma in one row": f"{HEADER}\n{FIRST}\n{SECOND},\n",
+    "trailing commas but for the header": f"{HEADER}\n{FIRST},\n{SECOND},\n",
     "CasJobs": "#Table1\n" + CLEAN,
     "VizieR": f"#RESOURCE\n\n{HEADER}\n,mag,mag,mag,mag\n--,---,---,---,---\n{ROWS}".replace(
         ",", ";"
