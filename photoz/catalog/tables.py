@@ -29,8 +29,11 @@ def open_table(
         ]
         chosen = chosen or [t for n, t in enumerate(tables.values(), 1) if str(n) == name]
     if len(chosen) != 1:
-        fault = f"no table {name}" if name else "several tables, and no single catalogue among them"
-        raise InputError(f"{path} has {fault}. Choose with --table from: {', '.join(tables)}.")
+        fault = f"no table {name}" if name else "no table that looks like a catalogue"
+        raise InputError(
+            f"{path} has {'several catalogues' if chosen else fault}. If it is the right file, "
+            f"choose with --table from: {', '.join(list(tables)[:20])}."
+        )
     return chosen[0]
 
 
