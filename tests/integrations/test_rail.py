@@ -1,0 +1,100 @@
+"""The stages, run by the real RAIL."""
+
+import contextlib
+
+import h5py
+import numpy as np
+import pytest
+import qp
+from rail.core.data import QPHandle, TableHandle
+from rail.evaluation.dist_to_point_evaluator import DistToPointEvaluator
+from rail.evaluation.point_to_point_evaluator import PointToPointEvaluator
+
+import photoz
+from photoz.integrations.rail import PhotoZEstimator, PhotoZInformer
+
+COLUMNS = {
+    "bands": [f"mag_{band}_lsst" for band in "grizy"],
+    "err_bands": [f"mag_err_{band}_lsst" for band in "grizy"],
+}
+
+
+def rail_file(columns, path, undetected=99):
+    with h5py.File(path, "w") as file:
+        group = file.create_group("photometry")
+        group["object_id"], group["redshift"] = columns["id"], columns["redshift"]
+        for band in "grizy":
+            for ours, theirs in [("mag", "mag"), ("magerr", "mag_err")]:
+                values = columns[f"{ours}_{band}"]
+                group[f"{theirs}_{band}_lsst"] = np.where(values == 99, undetected, values)
+    return TableHandle(path.stem, path=str(path))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """RAIL writes its outputs to the working folder."""
+    with contextlib.chdir(path := tmp_path_factory.mktemp("rail")):
+        yield path
+
+
+@pytest.fixture(scope="module")
+def rail_model(simulated, folder):
+    informer = PhotoZInformer.make_stage(
+        name="inform", model="model.pkl", members=["forest"], ref_band="mag_i_lsst", **COLUMNS
+    )
+    informer.inform(rail_file(simulated[0], folder / "train.hdf5"))
+    return "model.pkl"
+
+
+@pytest.fixture(scope="module")
+def output(simulated, folder, rail_model):
+    stage = PhotoZEstimator.make_stage(name="estimate", model=rail_model, chunk_size=700, **COLUMNS)
+    return stage.estimate(rail_file(simulated[1], folder / "target.hdf5")).path
+
+
+def test_the_stages_give_the_librarys_answers(simulated, output):
+    direct = photoz.train(simulated[0], members=["forest"]).predict(simulated[1])
+    ensemble = qp.read(output)
+    for name in ("id", "zbest", "zmode", "zsample", "q_nn", "flags"):
+        np.testing.assert_array_equal(ensemble.ancil[name], direct[name], name)
+    np.testing.assert_allclose(ensemble.mean().ravel(), direct["zmean"], atol=1e-3)
+
+
+def test_nan_can_mark_a_non_detection(simulated, folder, rail_model, output):
+    assert (simulated[1]["mag_g"] == 99).any()
+    stage = PhotoZEstimator.make_stage(
+        name="nan", model=rail_model, nondetect_val=np.nan, **COLUMNS
+    )
+    ensemble = stage.estimate(rail_file(simulated[1], folder / "nan.hdf5", np.nan)).data
+    np.testing.assert_array_equal(ensemble.ancil["zmean"], qp.read(output).ancil["zmean"])
+
+
+def test_columns_need_not_be_named_for_known_bands(simulated, folder):
+    names = {"mag_g": "blue", "magerr_g": "dblue", "mag_i": "red", "magerr_i": "dred"}
+    table = {new: simulated[0][old] for old, new in (names | {"redshift": "truth"}).items()}
+    informer = PhotoZInformer.make_stage(
+        name="odd",
+        bands=["blue", "red"],
+        err_bands=["dblue", "dred"],
+        redshift_col="truth",
+        hdf5_groupname="",
+        members=["linear"],
+    )
+    assert informer.inform(table).data.bands == ("blue", "red")
+
+
+def test_rails_evaluators_agree_with_ours(simulated, folder, output):
+    def score(stage, metric, **config):
+        evaluator = stage.make_stage(
+            name=metric, metrics=[metric], hdf5_groupname="photometry", force_exact=True, **config
+        )
+        truth = TableHandle("truth", path=str(folder / "target.hdf5"))
+        results = evaluator.evaluate(QPHandle("pdfs", path=output), truth)
+        return results["summary"].data[metric][0]
+
+    ours = photoz.evaluate(output, truth=simulated[1]).metrics
+    grid = {"cdeloss": {"eval_grid": np.linspace(0, 3, 3001).tolist()}}
+    cde_loss = score(DistToPointEvaluator, "cdeloss", metric_config=grid)
+    nmad = score(PointToPointEvaluator, "point_stats_sigma_mad", point_estimate_key="zbest")
+    assert cde_loss == pytest.approx(ours["cde_loss"], rel=0.02)
+    assert nmad == pytest.approx(ours["nmad"], rel=1e-3)
