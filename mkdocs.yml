@@ -5,9 +5,8 @@ exclude_docs: "*.py"
 hooks: [docs/references.py]
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
+  highlightjs: false
 
 nav:
   - index.md
@@ -41,6 +40,7 @@ validation:
 
 markdown_extensions:
   - admonition
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 
@@ -53,5 +53,4 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
-            separate_signature: true
             merge_init_into_class: true
