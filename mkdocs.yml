@@ -7,6 +7,7 @@ hooks: [docs/references.py]
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [style.css]
 
 nav:
   - index.md
@@ -52,5 +53,7 @@ plugins:
           options:
             show_root_heading: true
             show_root_full_path: false
+            separate_signature: true
+            line_length: 100
             show_source: false
             merge_init_into_class: true

@@ -25,7 +25,9 @@ def commands() -> str:
 
 def config(section: type[BaseModel] = Config, title: str = "Top level") -> str:
     rows, tables = [f"## {title}", "", "| key | default | meaning |", "|---|---|---|"], []
-    for name, key in section.model_fields.items():
+    # A section's own keys come before those that it inherits from the commands' options.
+    keys = section.model_fields
+    for name, key in sorted(keys.items(), key=lambda item: item[0] not in section.__annotations__):
         kind = (*get_args(key.annotation), key.annotation)[0]
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             tables.append(config(kind, f"[{name}]\n\n{key.description}"))
