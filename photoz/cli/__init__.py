@@ -28,6 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with _messages(logging.WARNING if getattr(options, "quiet", False) else logging.INFO):
         try:
             getattr(commands, options.command)(options)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. This stops Python's own last flush.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except InputError as error:
             log.error("%s", error)
             return 2

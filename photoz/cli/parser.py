@@ -22,7 +22,7 @@ EXAMPLE = """example:
   photoz evaluate pdfs.hdf5 -o report
 
 `photoz COMMAND --help` describes each command."""
-CATALOG = "a file, a folder, a glob, a list file or a HATS catalogue"
+CATALOG = "a file, a folder, a glob in quotes, a list file or a HATS catalogue"
 QUIET = "Print only warnings and errors."
 SHARD = "Predict only share I of N, for `photoz merge` to join. I counts from 1 or from 0."
 
@@ -151,8 +151,8 @@ def _add_models(add: Add) -> None:
         "Train a model.",
         "spectra.fits --target survey.parquet -o model.h5",
     )
-    train.add_path("train", "The galaxies with spectra.", nargs="+")
-    train.add_path("--target", f"The galaxies that the model is for: {CATALOG}.", nargs="+")
+    train.add_path("train", "The galaxies with spectra.")
+    train.add_path("--target", f"The galaxies that the model is for: {CATALOG}.")
     train.add_output("MODEL.h5", "The model file to write.")
     add_options(train, TrainSettings)
     train.add_threads()
@@ -199,9 +199,7 @@ def _add_results(add: Add) -> None:
         "pdfs.hdf5 --truth spectra.fits -o report",
     )
     _add_pdfs(evaluate)
-    evaluate.add_path(
-        "--truth", "True redshifts, joined by id. Without them, it forecasts.", nargs="+"
-    )
+    evaluate.add_path("--truth", "True redshifts, joined by id. Without them, it forecasts.")
     evaluate.add_output("DIR", "The folder for metrics.json, report.html and the figures.")
     evaluate.add_argument(
         "--compare",

@@ -40,7 +40,7 @@ TRUTH_OPTIONS = ("survey", "redshift", "weight", "cut", "id", "table")
 
 
 def _beside_config(path: PathLike, reading: ValidationInfo) -> Path:
-    return Path(reading.context or "") / Path(path).expanduser()
+    return Path(reading.context or "", Path(path).expanduser()).resolve()
 
 
 def _catalog_beside_config(path: PathLike, reading: ValidationInfo) -> Path:

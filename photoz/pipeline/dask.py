@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from photoz.errors import InputError
 from photoz.pipeline.job import Job
 from photoz.pipeline.plan import Shard
@@ -18,7 +16,7 @@ from photoz.pipeline.streaming import stream
 from photoz.progress import progress
 
 try:
-    from distributed import Client, KilledWorker, Worker, WorkerPlugin, as_completed, get_worker
+    from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
 except ImportError as error:
     raise InputError("Dask is not installed: install photoz with its `cluster` extra.") from error
 
@@ -33,9 +31,6 @@ class _JobPlugin(WorkerPlugin):
 
     def __init__(self, job: Job) -> None:
         self.job = job
-
-    def setup(self, worker: Worker) -> None:
-        threadpool_limits(1)
 
 
 def _make_shard(shard: Shard, plugin: str) -> None:
@@ -54,7 +49,7 @@ def run_on_dask(client: Client, job: Job, shards: list[Shard]) -> None:
     futures = {client.submit(_make_shard, shard, plugin, pure=False): shard for shard in shards}
     try:
         with progress("Predicting shards", len(shards)) as advance:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=client.loop):
                 try:
                     future.result()
                 except KilledWorker:
@@ -64,7 +59,7 @@ def run_on_dask(client: Client, job: Job, shards: list[Shard]) -> None:
                 advance(1)
     finally:
         with suppress(OSError):
-            client.cancel(list(futures))
+            client.cancel([future for future in futures if not future.done()])
             client.unregister_worker_plugin(plugin)
 
 

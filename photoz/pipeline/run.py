@@ -9,7 +9,7 @@ from photoz.pipeline.config import Config, load_config
 from photoz.pipeline.plan import exclusive
 from photoz.pipeline.prediction import merge, predict_share
 from photoz.pipeline.stages import check_paths, job_of, pdf_files, stages_of
-from photoz.pipeline.stamps import Stamp
+from photoz.pipeline.stamps import Stamp, recorded
 from photoz.progress import log
 from photoz.threads import thread_count
 
@@ -36,6 +36,7 @@ class Run:
                 stamp = self._stamp(name)
                 if stamp.is_current():
                     log.info("[%s] up to date", name)
+                    self._warn_of_skipped(name)
                     continue
                 log.info("[%s]", name)
                 stamp.record(*self.stages[name].make(self.config, self.threads))
@@ -79,6 +80,14 @@ class Run:
                 "run `photoz run --train-only` on it first."
             )
         return first == "predict"
+
+    def _warn_of_skipped(self, name: str) -> None:
+        if name == "train" and (skipped := recorded(self.config.stamp(name), "skipped")):
+            log.warning(
+                "%s was trained while %d of the target's tiles, such as %s, could not be read. "
+                "To train on a sample of them all, delete it.",
+                *(self.config.model_file, len(skipped), skipped[0]),
+            )
 
     def _stamp(self, name: str) -> Stamp:
         stage = self.stages[name]

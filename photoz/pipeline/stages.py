@@ -25,7 +25,7 @@ from photoz.pipeline.settings import (
     SimulateSettings,
     pick,
 )
-from photoz.pipeline.stamps import recorded_outputs
+from photoz.pipeline.stamps import recorded
 from photoz.progress import log
 
 # Distilling takes about 25 s on two cores, and saves about 5 microseconds a row.
@@ -60,7 +60,7 @@ def stages_of(config: Config) -> dict[str, Stage]:
         return _files(config.target, target_options)
 
     def results() -> list[Path]:
-        return [*recorded_outputs(config.stamp("predict")), predicting_model(config)]
+        return [*recorded(config.stamp("predict"), "outputs"), predicting_model(config)]
 
     stages = {}
     settings: object
@@ -85,7 +85,7 @@ def stages_of(config: Config) -> dict[str, Stage]:
 
 def predicting_model(config: Config) -> Path:
     """The distilled model, if that stage made one, or else the ensemble."""
-    distilled = recorded_outputs(config.stamp("distil")) if config.distil else []
+    distilled = recorded(config.stamp("distil"), "outputs") if config.distil else []
     return distilled[0] if distilled else config.model_file
 
 

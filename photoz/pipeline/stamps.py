@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from photoz.files import PathLike, atomic_output
 from photoz.pipeline.fingerprints import digest, fingerprints
@@ -33,7 +34,7 @@ class Stamp:
             [item for item in inputs.items() if item[0] not in stored["skipped"]]
             for inputs in (self.inputs, stored["inputs"])
         )
-        outputs = recorded_outputs(self.path)
+        outputs = recorded(self.path, "outputs")
         if now != then or not all(path.is_file() for path in outputs):
             return False
         return _fingerprints(outputs, self.path) == stored["outputs"]
@@ -50,9 +51,9 @@ class Stamp:
             partial.write_text(json.dumps(stored, indent=1))
 
 
-def recorded_outputs(stamp: Path) -> list[Path]:
-    """The files that a stage made when it last ran."""
-    return [(stamp.parent / name).resolve() for name in _load(stamp).get("outputs", ())]
+def recorded(stamp: Path, part: Literal["outputs", "skipped"]) -> list[Path]:
+    """The files that a stage made, or did without, when it last ran."""
+    return [(stamp.parent / name).resolve() for name in _load(stamp).get(part, ())]
 
 
 def _load(stamp: Path) -> dict:

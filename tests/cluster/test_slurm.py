@@ -10,7 +10,6 @@ import dask_jobqueue  # noqa: F401 (only the main thread can import it)
 import psutil
 import pytest
 
-import photoz
 from photoz.cli import main
 from photoz.pipeline.config import load_config
 from photoz.pipeline.run import Run
@@ -64,6 +63,11 @@ def test_from_training_to_the_report_past_a_corrupt_tile(folder, catalog_files, 
     assert f"4 done, 0 running, 1 failed, 0 waiting\nfailed: {tiles[3]}" in status
     assert "Cannot merge" in status and not output.exists()
 
+    # Training too must give the same answers here as in a job, so it gets the same tiles.
+    (folder / "here.toml").write_text("output = 'here'\n" + text)
+    here = Run(load_config(folder / "here.toml"), threads=2)
+    here.update(here.model_stages)
+
     tiles[3].write_bytes(sound)
     assert main(["submit", config]) == 0
     assert list(submitted(folder)) == ["predict", "merge"]
@@ -72,12 +76,7 @@ def test_from_training_to_the_report_past_a_corrupt_tile(folder, catalog_files, 
     assert Run(load_config(config)).stale() == []
     assert not list(folder.rglob("sprung"))
 
-    local = folder / "local.hdf5"
-    photoz.predict_files(folder / "output/model.h5", tiles, local, threads=1)
-    assert_same_rows(output, local)
-    # Training too gives the same answers here as in a job.
-    here = Run(load_config(write_config(folder, "output = 'here'\n" + text)), threads=2)
-    here.update([*here.model_stages, "predict"])
+    here.update(["predict"])
     assert_same_rows(output, folder / "here/pdfs.hdf5")
 
 

@@ -48,7 +48,7 @@ def test_what_makes_a_stage_stale(write_config, quick, tiles, tmp_path):
     assert first_stale() == "train"
 
 
-def test_mending_a_tile_redoes_only_that_tile(write_config, quick, tiles, tmp_path, capsys):
+def test_mending_a_tile_redoes_only_that_tile(write_config, quick, tiles, tmp_path, capsys, caplog):
     sound = tiles[3].read_bytes()
     tiles[3].write_bytes(sound[:500])
     config = write_config(quick)
@@ -60,6 +60,7 @@ def test_mending_a_tile_redoes_only_that_tile(write_config, quick, tiles, tmp_pa
     run = Run(load_config(config))
     assert "4 done" in run.describe()
     assert run.update(UP_TO_THE_PDFS) == ["predict"]
+    assert "To train on a sample of them all" in caplog.text
     model = photoz.load_model(tmp_path / "output/model.h5")
     assert_same_rows(tmp_path / "output/pdfs.hdf5", model.predict(tiles))
 
