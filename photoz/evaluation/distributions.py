@@ -1,5 +1,6 @@
 """Estimates of the redshift distributions of tomographic bins, with their bootstrap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +52,10 @@ class Distributions:
     def width_error(self) -> np.ndarray:
         return self._moments(self.realisations)[1].std(axis=0, ddof=1)
 
+    def with_errors_of(self, other: "Distributions") -> "Distributions":
+        """These distributions, with realisations that scatter about them as `other`'s do."""
+        return Distributions(self.density, self.density + other.realisations - other.density)
+
     def _moments(self, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean = density @ self.z * CELL
         return mean, np.sqrt(np.maximum(density @ self.z**2 * CELL - mean**2, 0))
@@ -85,7 +90,7 @@ def resampling_blocks(groups: np.ndarray) -> np.ndarray:
 
 
 def direct_distributions(
-    training: Table, bins: list[tuple[np.ndarray, np.ndarray]], stacked: Distributions
+    training: Table, bins: Sequence[tuple[np.ndarray, np.ndarray]], stacked: Distributions
 ) -> Distributions:
     """Histograms of training redshifts, given each bin's training rows and their weights.
 

@@ -20,7 +20,7 @@ from photoz.evaluation.scores import Known, choose_examples, score_rows
 from photoz.evaluation.selection import PDFSource, Selection, name_of, open_pdfs
 from photoz.evaluation.statistics import random_rows
 from photoz.evaluation.target import Target, scan
-from photoz.evaluation.training import StandIns, find_model, stand_ins
+from photoz.evaluation.training import StandIns, coverage_warnings, find_model, stand_ins
 from photoz.files import PathLike
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.tables import take_rows
@@ -77,7 +77,7 @@ def evaluate(
         training, metrics["training"] = describe_training(found, weighted, target.sample)
         metrics |= {"forecast": forecast.figures, "members": member_metrics(found, weighted)}
         metrics |= _studies(found, weighted, learning_curve, importance, threads)
-        warnings += weighted.warnings("the target")
+        warnings += coverage_warnings(weighted, target.sample, "the target")
     elif found:
         warnings.append("Too few training galaxies are like those selected to make a forecast.")
 
@@ -113,6 +113,8 @@ def _read(
     metrics["truth"] = {"rows": len(truth), "unmatched": matches.truth_unmatched}
     joined_by = "id" if truth.has_ids and "id" in pdfs else "row number"
     metrics["provenance"] = {"truth": truth.name, "joined_by": joined_by}
+    if options:
+        metrics["provenance"] |= {"truth_cut": options.cut, "truth_weight": options.weight}
     if others:
         metrics["compare"] = compare_files(pdfs, matches, others, truth, threads)
     return (

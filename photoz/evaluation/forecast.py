@@ -9,7 +9,7 @@ from photoz.evaluation.offsets import band_offsets
 from photoz.evaluation.scores import FLAT_SHARE, RANGE, Known
 from photoz.evaluation.selection import magnitudes
 from photoz.evaluation.statistics import mean, point_metrics, random_rows
-from photoz.evaluation.training import StandIns
+from photoz.evaluation.training import StandIns, uncovered_share
 from photoz.neighbors.weights import effective_size
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.tables import Table, take_rows
@@ -56,7 +56,7 @@ def describe_training(
     return sample, {
         "rows": len(weights),
         "effective_size": effective_size(stand_ins.weights),
-        "uncovered": stand_ins.uncovered,
+        "uncovered": uncovered_share(target),
         "band_offsets": offsets,
         "offset_band": suspect,
     }

@@ -1,6 +1,6 @@
 """Compiled loops that score PDFs against true redshifts, and that add PDFs up.
 
-Grid densities come as the bits of float16 numbers. A scoring kernel fills each row of `out` with
+Grid densities come as the bits of float16 numbers. A scoring kernel fills `out`, (4, rows), with
 the density at the true redshift, the PIT, the integral of the squared density, and the CRPS.
 """
 
@@ -16,7 +16,7 @@ REACH = 4.5  # deviations from its mean, beyond which a Gaussian is not stacked
 @inline
 def _gaussian(x: float) -> tuple[float, float]:
     """The standard normal density and CDF (Abramowitz & Stegun 26.2.17), in float32."""
-    x = min(max(x, single(-10)), single(10))  # further out, products are denormal and slow
+    x = np.minimum(np.maximum(x, single(-10)), single(10))  # or products are denormal and slow
     density = single(GAUSSIAN_PEAK) * exp(single(-0.5) * x * x)
     t = single(1) / (single(1) + single(0.2316419) * abs(x))
     series = single(1.781477937) + t * (single(-1.821255978) + t * single(1.330274429))
@@ -35,7 +35,7 @@ def _gaussian_terms(offset: float, std: float) -> tuple[float, float, float]:
 def score_mixtures(
     weights: np.ndarray, means: np.ndarray, stds: np.ndarray, redshift: np.ndarray, out: np.ndarray
 ) -> None:
-    """Closed forms. CRPS = E|X - z| - E|X - X'| / 2; arrays are (Gaussians, rows), `out` too."""
+    """Closed forms. CRPS = E|X - z| - E|X - X'| / 2; mixtures are (Gaussians, rows)."""
     for first in range(len(weights)):
         for row in range(len(redshift)):
             weight, offset = weights[first, row], means[first, row] - redshift[row]
@@ -56,47 +56,46 @@ def score_mixtures(
 
 
 @inline
-def _occupied(bits: np.ndarray, row: int) -> tuple[int, int]:
-    """The first and last points of the cells that hold any mass."""
-    last = np.int32(bits.shape[1] - 1)
-    low, high = last, np.int32(0)
-    for point in range(bits.shape[1]):
-        filled = bits[row, point] != 0
-        low = min(low, np.int32(point) if filled else last)
-        high = max(high, np.int32(point) if filled else np.int32(0))
-    return max(low - 1, 0), min(high + 1, last)
+def _sum_cells(bits: np.ndarray, start: int, stop: int, mass: np.float32) -> tuple[np.float32, ...]:
+    """Carry twice the running mass over some cells, with the sums of it and of its square."""
+    total = squares = single(0)
+    for cell in range(np.uint64(start), np.uint64(stop)):
+        mass += widen(bits[cell]) + widen(bits[cell + np.uint64(1)])
+        total += mass
+        squares += mass * mass
+    return mass, total, squares
 
 
 @kernel
 def score_grid(
     bits: np.ndarray, start: float, step: float, redshift: np.ndarray, out: np.ndarray
 ) -> None:
-    """Integrals of a density that is linear between the points; `out` is (4, rows)."""
+    """Integrals, in grid steps, of a density that is linear between the points.
+
+    CRPS is the integral of CDF^2, less twice that of the CDF above z, plus the length above z.
+    Those are trapezoid sums with their Euler-Maclaurin ends.
+    """
+    last = bits.shape[1] - 1
     for row in range(len(bits)):
-        low, high = _occupied(bits, row)
-        position = (redshift[row] - start) / step
-        inside = min(max(position, low), high)
-        home = min(int(inside), high - 1)
-        # Running integrals, in steps, of the density, its square, the CDF and the CDF's square.
-        mass = square = area = square_area = 0.0
-        density = mass_below = area_below = 0.0
-        for cell in range(low, high):
-            left, right = widen(bits[row, np.uint64(cell)]), widen(bits[row, np.uint64(cell + 1)])
-            if cell == home:
-                part = inside - cell
-                density = left + part * (right - left) if inside == position else 0.0
-                mass_below = mass + part * (left + part * (right - left) / 2)
-                area_below = area + part * (mass + part * (left / 2 + part * (right - left) / 6))
-            middle, after = mass + (3 * left + right) / 8, mass + (left + right) / 2
-            square += left * left + left * right + right * right
-            area += (mass + 4 * middle + after) / 6  # Simpson's rule
-            square_area += mass * mass + 4 * middle * middle + after * after
-            mass = after
-        crps = square_area / (6 * mass**2) - 2 * (area - area_below) / mass + high - inside
-        out[0, row] = density / (mass * step)
-        out[1, row] = mass_below / mass
-        out[2, row] = square / (3 * mass**2 * step)
-        out[3, row] = (crps + abs(position - inside)) * step
+        values, position = bits[row], (redshift[row] - start) / step
+        inside = min(max(position, 0), last)
+        home = min(int(inside), last - 1)
+        part, left, right = inside - home, widen(values[home]), widen(values[home + 1])
+        before, _, low_squares = _sum_cells(values, 0, home, single(0))
+        mass, total, high_squares = _sum_cells(values, home, last, before)
+        square = single(0)
+        for cell in range(last):
+            one, other = widen(values[cell]), widen(values[cell + 1])
+            square += one * one + one * other + other * other
+        end = widen(values[last])
+        above = total + (before - mass) / 2 + (left - end) / 6
+        above -= part * (before + part * (left + part * (right - left) / 3))
+        squared = (low_squares + high_squares) / mass**2 - 0.5 - end / (3 * mass)
+        density = left + part * (right - left) if inside == position else 0.0
+        out[0, row] = 2 * density / (mass * step)
+        out[1, row] = (before + part * (2 * left + part * (right - left))) / mass
+        out[2, row] = 4 * square / (3 * mass**2 * step)
+        out[3, row] = (squared - 2 * above / mass + last - inside + abs(position - inside)) * step
 
 
 @kernel

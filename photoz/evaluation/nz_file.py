@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.io import fits
 
 from photoz.errors import InputError
 from photoz.evaluation.distributions import Distributions
@@ -22,8 +23,8 @@ KEYWORDS = {"pdfs": "PDFS", "model_checksum": "MODELSUM", "cut": "CUT", "weight"
 class Tomography:
     """Bins on `zbest`: their `edges`, galaxy `counts`, summed `weights`, and two estimates of n(z).
 
-    `stacked` is the sum of the PDFs. `direct` is the training redshifts weighted to each bin, or
-    None if there is no model.
+    `stacked`, the sum of the PDFs, is the better one. `direct`, the training redshifts weighted to
+    each bin, checks it and gives its errors; it is None if there is no model.
     """
 
     edges: np.ndarray
@@ -38,12 +39,7 @@ class Tomography:
     @property
     def estimates(self) -> dict[str, Distributions]:
         """The estimates by name, the better first."""
-        return ({"direct": self.direct} if self.direct else {}) | {"stacked": self.stacked}
-
-    @property
-    def best(self) -> Distributions:
-        """The estimate to use: the direct one, if there is one."""
-        return self.direct or self.stacked
+        return {"stacked": self.stacked} | ({"direct": self.direct} if self.direct else {})
 
     def describe(self) -> str:
         """A table of each bin's mean and width."""
@@ -67,14 +63,11 @@ class Tomography:
         return plot_nz(self, ax)
 
     def save(self, path: PathLike) -> None:
-        """Write a FITS file whose first table, NZ_SOURCE, holds the better estimate."""
-        from astropy.io import fits
-
+        """Write a FITS file whose first table, NZ_SOURCE, holds the stacked estimate."""
         if not str(path).lower().endswith(FITS_ENDINGS):
             raise InputError(f"n(z) is written as FITS, not as {path}: end the name in .fits.")
         check_output(path, self.inputs)
-        method = next(iter(self.estimates))
-        units = [fits.PrimaryHDU(), self._table("NZ_SOURCE", method), self._summary()]
+        units = [fits.PrimaryHDU(), self._table("NZ_SOURCE", "stacked"), self._summary()]
         for name, each in self.estimates.items():
             units += [
                 self._table(f"NZ_{name.upper()}", name),
@@ -89,14 +82,14 @@ class Tomography:
         with atomic_output(path) as partial:
             fits.HDUList(units).writeto(partial)
 
-    def _table(self, extension: str, method: str) -> object:
+    def _table(self, extension: str, method: str) -> fits.BinTableHDU:
         each = self.estimates[method]
         columns = {"Z_LOW": each.z_edges[:-1], "Z_MID": each.z, "Z_HIGH": each.z_edges[1:]}
         columns |= {f"BIN{number}": row for number, row in enumerate(each.density, 1)}
         cards = {"NZDATA": True, "NBIN": len(self.counts), "NZ": len(each.z), "METHOD": method}
         return _binary_table(extension, columns, cards)
 
-    def _summary(self) -> object:
+    def _summary(self) -> fits.BinTableHDU:
         columns = {
             "BIN": np.arange(1, len(self.edges)),
             "ZBEST_LOW": self.edges[:-1],
@@ -110,11 +103,12 @@ class Tomography:
         return _binary_table("SUMMARY", columns, {})
 
 
-def _binary_table(extension: str, columns: dict[str, np.ndarray], cards: dict) -> object:
-    from astropy.io import fits
-
-    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
-    return fits.BinTableHDU(records, fits.Header(cards), name=extension)
+def _binary_table(extension: str, columns: dict[str, np.ndarray], cards: dict) -> fits.BinTableHDU:
+    fields = [
+        fits.Column(name, "K" if values.dtype.kind == "i" else "D", array=values)
+        for name, values in columns.items()
+    ]
+    return fits.BinTableHDU.from_columns(fields, fits.Header(cards), name=extension)
 
 
 def _printable(text: str) -> str:

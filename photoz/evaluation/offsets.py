@@ -3,9 +3,9 @@
 from itertools import compress
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from photoz.evaluation.statistics import random_rows, sigma68
+from photoz.neighbors.tree import build_tree, nearest
 
 NEIGHBOURS = 10
 TARGET_ROWS = 2000
@@ -45,7 +45,7 @@ def _residuals(training: np.ndarray, target: np.ndarray, band: int) -> np.ndarra
     """One band less its prediction from the others: a plane, corrected by training neighbours."""
     known, asked = (_features(np.delete(table, band, axis=1)) for table in (training, target))
     plane = np.linalg.lstsq(known, training[:, band], rcond=None)[0]
-    _, neighbours = KDTree(known).query(asked, NEIGHBOURS)
+    _, neighbours = nearest(build_tree(known), asked, NEIGHBOURS)
     correction = np.median((training[:, band] - known @ plane)[neighbours], axis=1)
     return target[:, band] - asked @ plane - correction
 

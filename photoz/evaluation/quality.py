@@ -10,7 +10,7 @@ from photoz.pdfs.columns import OUTLIER_LIMIT
 
 # +1 where small values are the good ones, -1 where large ones are.
 INDICATORS = {"p_outlier": 1, "zstd": 1, "q_nn": -1}
-PURITIES = (0.9, 0.95, 0.98, 0.99, 0.995)
+PURITIES = (0.9, 0.95, 0.98, 0.99, 0.995, 0.998)
 THRESHOLDS = 300
 # Purity 0.99 means little in fewer galaxies than would hold this many outliers.
 LEAST_OUTLIERS_ALLOWED = 3
@@ -64,7 +64,8 @@ def _cut_curve(scores: Scores, column: str) -> CutCurve:
     dz = scaled_error(scores)[order].astype(float)
     weights = scores.get("weight", np.ones(len(dz)))[order].astype(float)
     # Thresholds are rounded first, so that the figures are those of the cut as it is printed.
-    levels = badness[np.linspace(0, len(dz) - 1, THRESHOLDS).astype(int)]
+    shares_cut = np.linspace(0, 1, THRESHOLDS) ** 2  # finest where little is cut
+    levels = badness[((1 - shares_cut) * (len(dz) - 1)).astype(int)]
     thresholds = np.unique([*(float(f"{level:.3g}") for level in levels), np.inf])
     thresholds = thresholds[thresholds >= badness[0]]
     last = np.searchsorted(badness, thresholds, side="right") - 1

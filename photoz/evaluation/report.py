@@ -49,14 +49,16 @@ class Report:
 
         folder = Path(folder)
         check_output(folder / "report.html")
+        replacing = (folder / "report.html").exists()
         text = json.dumps(self.metrics, indent=1, allow_nan=False)
         files = render(self) | {"metrics.json": text.encode()}
         # No file takes its place until all are written.
         with ExitStack() as outputs:
             for name, content in files.items():
                 outputs.enter_context(atomic_output(folder / name)).write_bytes(content)
-        for stale in FIGURE_FILES - files.keys():
-            (folder / stale).unlink(missing_ok=True)
+        if replacing:
+            for stale in FIGURE_FILES - files.keys():
+                (folder / stale).unlink(missing_ok=True)
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), *self.warnings])

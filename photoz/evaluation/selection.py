@@ -17,6 +17,7 @@ from photoz.pdfs.tables import Table, join_tables, take_rows
 
 PDFSource = PDFs | PathLike | Sequence[PathLike]
 
+SAMPLE_ROWS = 50_000
 DERIVED = {*QUANTILES, "zbest", "zmode", "zmean", "zstd", "p_outlier"}
 
 
@@ -96,11 +97,16 @@ class Selection:
             )
         return table, np.where(chosen, weights, 0).astype(float)
 
+    def read_numbered(self, first: int, chunk: PDFs, names: Sequence[str]) -> Table:
+        """As `read`, with the weights in `selection_weight` and the rows' numbers in `row`."""
+        table, weights = self.read(chunk, names)
+        return table | {"row": np.arange(first, first + len(chunk)), "selection_weight": weights}
+
 
 class Reservoir:
     """A fair sample of the rows that stream past. It depends only on their numbers, `row`."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int = SAMPLE_ROWS) -> None:
         self._size, self._parts, self._limit = size, list[Table](), 1.0
 
     def add(self, table: Table) -> None:

@@ -20,8 +20,6 @@ from photoz.pdfs.tables import Table, take_rows
 from photoz.progress import progress
 from photoz.threads import ordered_map
 
-SAMPLE_ROWS = 50_000
-
 
 @dataclass(frozen=True)
 class Target:
@@ -53,13 +51,12 @@ def scan(
 
     def read(numbered: tuple[int, PDFs]) -> tuple[int, Table, np.ndarray | None]:
         first, chunk = numbered
-        table, weights = selection.read(chunk, names)
-        table |= {"row": np.arange(first, first + len(chunk)), "selection_weight": weights}
+        table = selection.read_numbered(first, chunk, names)
         if not truth:
             return first, table, None
         return first, table, truth.locate(table["id"]) if "id" in table else table["row"]
 
-    counts, reservoir = Counter[str](), Reservoir(SAMPLE_ROWS)
+    counts, reservoir = Counter[str](), Reservoir()
     join = Join(truth, bool(selection.weight)) if truth else None
     with progress("Reading", len(pdfs)) as advance:
         for first, table, found in ordered_map(read, numbered_chunks(pdfs), threads):

@@ -9,7 +9,11 @@ import numpy as np
 from photoz.ensemble.model import Model
 from photoz.errors import InputError
 from photoz.evaluation import stacks
-from photoz.evaluation.distributions import direct_distributions, stacked_distributions
+from photoz.evaluation.distributions import (
+    Distributions,
+    direct_distributions,
+    stacked_distributions,
+)
 from photoz.evaluation.nz_file import Tomography
 from photoz.evaluation.selection import (
     PDFSource,
@@ -21,7 +25,13 @@ from photoz.evaluation.selection import (
     open_pdfs,
     paths_of,
 )
-from photoz.evaluation.training import find_model, stand_ins
+from photoz.evaluation.training import (
+    LEAST_TRAINING_ROWS,
+    StandIns,
+    coverage_warnings,
+    find_model,
+    stand_ins,
+)
 from photoz.files import PathLike
 from photoz.pdfs.draws import uniform_draws
 from photoz.pdfs.pdfs import PDFs
@@ -33,7 +43,7 @@ DEFAULT_BINS = 4
 MAX_BINS = 100
 EDGE_DECIMALS = 5
 TARGET_BLOCKS = 32
-SAMPLE_ROWS = 15_000  # of each bin, to weight the training set to
+DISAGREEMENT = 3
 FEW_GROUPS = 10
 TAIL_SHARE = 1e-6  # the table ends where no bin has more than this share left
 
@@ -63,17 +73,16 @@ def nz(
     else:
         bounds = _checked(edges)
     binned = _sum_bins(pdfs, selection, bounds, threads)
-    highest = found.training.columns["redshift"].max() if found else 0
+    highest = found.training.columns["redshift"].max() if found else np.zeros(())
     stacked = stacked_distributions(_trimmed(binned.sums, int(stacks.cell_of(highest)) + 1))
 
     direct = None
     if found:
-        weighted, doubts = _weight_training(found, selection, bounds, binned.samples, threads)
-        direct = (
-            direct_distributions(found.training.columns, weighted, stacked) if weighted else None
-        )
+        direct, doubts = _direct(found, selection, bounds, binned.sample, stacked)
         warnings += doubts
-    if not direct:
+    if direct:
+        stacked = stacked.with_errors_of(direct)
+    else:
         warnings.append(
             "There is no direct estimate. The stacked PDFs' errors count only the target's "
             "galaxies, and leave out the far larger error of the PDFs' calibration."
@@ -82,7 +91,7 @@ def nz(
         log.warning(warning)
     provenance = {
         "pdfs": name_of(pdfs),
-        "model_checksum": found and found.checksum,
+        "model_checksum": found.checksum if found else None,
         "cut": cut,
         "weight": weight,
     }
@@ -136,70 +145,73 @@ class _Bins:
     sums: np.ndarray  # of the PDFs: (bins, blocks, cells)
     counts: np.ndarray
     weights: np.ndarray
-    samples: list[Table]
+    sample: Table  # of all selected galaxies, in a bin or not
 
 
 def _sum_bins(pdfs: PDFs, selection: Selection, edges: np.ndarray, threads: int | None) -> _Bins:
-    bins, names = len(edges) - 1, magnitude_names(pdfs)
+    bins = len(edges) - 1
+    names = [name for name in ("flags", *magnitude_names(pdfs)) if name in pdfs]
 
-    def sum_chunk(numbered: tuple[int, PDFs]) -> tuple[int, np.ndarray, list[Table]]:
+    def sum_chunk(numbered: tuple[int, PDFs]) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
         first, chunk = numbered
-        table, weights = selection.read(chunk, names)
-        table |= {"row": np.arange(first, first + len(chunk)), "selection_weight": weights}
-        labels = np.where(weights > 0, bin_of(table["zbest"], edges), -1)
-        blocks = (uniform_draws(table["row"], seed=1) * TARGET_BLOCKS).astype(int)
-        rows = np.flatnonzero(labels >= 0)
+        table = selection.read_numbered(first, chunk, names)
+        labels = bin_of(table["zbest"], edges)
+        rows = np.flatnonzero((labels >= 0) & (table["selection_weight"] > 0))
+        labels, weights = labels[rows], table["selection_weight"][rows]
+        blocks = (uniform_draws(first + rows, seed=1) * TARGET_BLOCKS).astype(int)
         slots = labels * TARGET_BLOCKS + blocks
-        sums = stacks.stack(chunk.shapes[rows], weights[rows], slots[rows], bins * TARGET_BLOCKS)
-        return len(chunk), sums, [take_rows(table, rows[labels[rows] == i]) for i in range(bins)]
+        sums = stacks.stack(chunk.shapes[rows], weights, slots, bins * TARGET_BLOCKS)
+        return table, labels, weights, sums.reshape(bins, TARGET_BLOCKS, -1)
 
-    total, counts, weights = (
-        np.zeros((bins * TARGET_BLOCKS, 1)),
-        np.zeros(bins, int),
-        np.zeros(bins),
-    )
-    reservoirs = [Reservoir(SAMPLE_ROWS) for _ in range(bins)]
+    total, reservoir = np.zeros((bins, TARGET_BLOCKS, 1)), Reservoir()
+    counts, totals = np.zeros(bins, int), np.zeros(bins)
     with progress("Stacking", len(pdfs)) as advance:
-        for count, sums, tables in ordered_map(sum_chunk, numbered_chunks(pdfs), threads):
+        for table, labels, weights, sums in ordered_map(sum_chunk, numbered_chunks(pdfs), threads):
             total = stacks.add(total, sums)
-            counts += [len(table["row"]) for table in tables]
-            weights += [table["selection_weight"].sum() for table in tables]
-            for reservoir, table in zip(reservoirs, tables, strict=True):
-                reservoir.add(table)
-            advance(count)
+            counts += np.bincount(labels, minlength=bins)
+            totals += np.bincount(labels, weights, bins)
+            reservoir.add(take_rows(table, table["selection_weight"] > 0))
+            advance(len(table["row"]))
     for empty in np.flatnonzero(counts == 0)[:1]:
         raise InputError(
             f"No selected galaxy of {name_of(pdfs)} has zbest from {edges[empty]:g} to "
             f"{edges[empty + 1]:g}: choose other edges, or loosen the cut."
         )
-    samples = [reservoir.sample() for reservoir in reservoirs]
-    return _Bins(total.reshape(bins, TARGET_BLOCKS, -1), counts, weights, samples)
+    return _Bins(total, counts, totals, reservoir.sample())
 
 
 def _trimmed(sums: np.ndarray, least_cells: int) -> np.ndarray:
     """The sums without their empty tail, but for one cell of zeros on which splines can end."""
     left = np.cumsum(sums.sum(1)[:, ::-1], axis=1)[:, ::-1]
-    cells = max(np.count_nonzero((left > TAIL_SHARE * left[:, :1]).any(0)), least_cells)
+    cells = max(int((left > TAIL_SHARE * left[:, :1]).any(0).sum()), least_cells)
     return stacks.padded(sums[..., :cells], cells + 1)
 
 
-def _weight_training(
-    model: Model, selection: Selection, edges: np.ndarray, samples: list[Table], threads: int | None
-) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[str]]:
-    """Each bin's training rows and their weights, or none at all; and any doubts about them."""
-    columns = model.training.columns
-    labels = bin_of(columns["zbest"], edges)
-    found = ordered_map(
-        lambda index: stand_ins(model, selection, samples[index], labels == index),
-        range(len(samples)),
-        threads,
+def _direct(
+    model: Model, selection: Selection, edges: np.ndarray, sample: Table, stacked: Distributions
+) -> tuple[Distributions | None, list[str]]:
+    """The direct estimate, if every bin has training galaxies, and any doubts about the bins."""
+    columns, weighted = model.training.columns, stand_ins(model, selection, sample)
+    if not weighted:
+        return None, ["Too few training galaxies are like those selected."]
+    labels, sample_labels = (
+        bin_of(z, edges) for z in (columns["zbest"][weighted.rows], sample["zbest"])
     )
-    weighted, warnings = [], []
-    for number, each in enumerate(found, 1):
-        if each is None:
-            return [], [f"Too few training galaxies fall in bin {number}: choose other edges."]
-        weighted.append((each.rows, each.weights))
-        warnings += each.warnings(f"bin {number}")
+    bins, warnings = [], []
+    for index in range(len(edges) - 1):
+        inside = StandIns(*(values[labels == index] for values in weighted))
+        if len(inside.rows) < LEAST_TRAINING_ROWS:
+            return None, [f"Too few training galaxies fall in bin {index + 1}: choose other edges."]
+        bins.append(inside)
+        in_bin = take_rows(sample, sample_labels == index)
+        warnings += coverage_warnings(inside, in_bin, f"bin {index + 1}")
+    direct = direct_distributions(columns, bins, stacked)
+    gaps = direct.mean - stacked.mean
+    for index in np.flatnonzero(np.abs(gaps) > DISAGREEMENT * direct.mean_error).tolist():
+        warnings.append(
+            f"In bin {index + 1} the direct mean is {gaps[index]:+.4f} from the stacked one, over "
+            f"{DISAGREEMENT} times its error: the PDFs may be biased for this selection."
+        )
     if 1 < (groups := len(np.unique(columns["group"]))) < FEW_GROUPS:
         warnings.append(f"The errors come from resampling only {groups} groups, and are rough.")
-    return weighted, warnings
+    return direct, warnings

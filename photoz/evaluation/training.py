@@ -1,7 +1,7 @@
 """The model behind a PDF file, and its training set weighted to stand in for the target."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from photoz.evaluation.selection import (
     name_of,
     paths_of,
 )
+from photoz.evaluation.statistics import mean
 from photoz.files import PathLike, checksum
 from photoz.neighbors.weights import effective_size
-from photoz.pdfs.columns import DESCRIPTIONS, MAGNITUDE_PREFIX
+from photoz.pdfs.columns import DESCRIPTIONS, MAGNITUDE_PREFIX, Flag
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.tables import Table
 
@@ -56,44 +57,43 @@ def _check_model(pdfs: PDFs, model: Model) -> tuple[Model, list[str]]:
     return model, [f"These PDFs record no checksum, so it is taken on trust that {name} made them."]
 
 
-@dataclass(frozen=True)
-class StandIns:
+class StandIns(NamedTuple):
     """Training galaxies, as rows of the model's table, weighted to a selection of the target."""
 
     rows: np.ndarray
     weights: np.ndarray
-    uncovered: float
-
-    def warnings(self, what: str) -> list[str]:
-        """Why they may stand in badly for `what`."""
-        size, found = effective_size(self.weights), []
-        if self.uncovered > LARGE_UNCOVERED_SHARE:
-            found.append(
-                f"No training galaxy covers {self.uncovered:.1%} of {what}. No weight mends that: "
-                "cut on q_nn, or add spectra of such galaxies."
-            )
-        if size < SMALL_EFFECTIVE_SIZE:
-            found.append(
-                f"Weighted to {what}, the training set is worth only {size:,.0f} galaxies, so "
-                "what is inferred from it is noisy."
-            )
-        return found
 
 
-def stand_ins(
-    model: Model, selection: Selection, sample: Table, eligible: np.ndarray | bool = True
-) -> StandIns | None:
+def stand_ins(model: Model, selection: Selection, sample: Table) -> StandIns | None:
     """Select training galaxies as the target's `sample` was selected, and weight them to it."""
-    rows = np.flatnonzero(eligible & _passes(model.training.columns, selection, sample))
+    rows = np.flatnonzero(_passes(model.training.columns, selection, sample))
     if len(rows) < LEAST_TRAINING_ROWS:
         return None
-    weights = model.training.reweight(
-        magnitudes(sample, model.bands), sample["selection_weight"], rows
-    )
-    used = weights.values > 0
-    if np.count_nonzero(used) < LEAST_TRAINING_ROWS:
-        return None
-    return StandIns(rows[used], weights.values[used].astype(float), float(weights.uncovered))
+    target = magnitudes(sample, model.bands)
+    weights = model.training.reweight(target, sample["selection_weight"], rows).values
+    used = weights > 0
+    return StandIns(rows[used], weights[used]) if used.sum() >= LEAST_TRAINING_ROWS else None
+
+
+def uncovered_share(sample: Table) -> float:
+    """The share of a sample of the target that no training galaxy covers."""
+    return mean(sample["flags"] & Flag.OUTSIDE.value > 0, sample["selection_weight"])
+
+
+def coverage_warnings(weighted: StandIns, sample: Table, what: str) -> list[str]:
+    """Why training galaxies may stand in badly for `what`, of which this is a sample."""
+    found = []
+    if len(sample["row"]) and (share := uncovered_share(sample)) > LARGE_UNCOVERED_SHARE:
+        found.append(
+            f"No training galaxy covers {share:.1%} of {what}. No weight mends that: cut them "
+            "(flag 4), or add spectra of such galaxies."
+        )
+    if (size := effective_size(weighted.weights)) < SMALL_EFFECTIVE_SIZE:
+        found.append(
+            f"Weighted to {what}, the training set is worth only {size:,.0f} galaxies, so what "
+            "is inferred from it is noisy."
+        )
+    return found
 
 
 def _passes(training: Table, selection: Selection, sample: Table) -> np.ndarray:

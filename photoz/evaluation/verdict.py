@@ -55,7 +55,10 @@ def _row_faults(metrics: dict[str, Any]) -> list[str]:
             "in the target than the training set leads one to expect. Check for a band offset: "
             "zero points, dereddening, the kind of magnitude. A forecast cannot see its effect."
         )
-    if (share := target["outside"] / target["selected"]) > LARGE_SHARE:
+    if (
+        "training" not in metrics
+        and (share := target["outside"] / target["selected"]) > LARGE_SHARE
+    ):
         found.append(f"{share:.1%} of the galaxies lie outside the training set (flag 4).")
     if (share := left_out["no_pdf"] / target["rows"]) > LARGE_SHARE:
         found.append(f"{share:.1%} of the rows have no PDF.")
@@ -80,7 +83,7 @@ def _score_faults(figures: dict[str, Any]) -> list[str]:
     size, found = figures["effective_size"], []
     if size < FEW_GALAXIES:
         found.append(f"The figures rest on an effective sample of only {size:,.0f} galaxies.")
-    elif not figures["correlation"] > 0.1:
+    elif figures["correlation"] < 0.1 and figures["coverage_68"] < 0.5:
         found.append("The photo-z are unrelated to the true redshifts: do the files share ids?")
     # Chance alone passes 1.63 / sqrt(n) one time in a hundred.
     if figures["pit_ks"] > max(PIT_TOLERANCE, 1.63 / size**0.5):

@@ -42,6 +42,14 @@ def test_a_gaussian_has_its_closed_forms():
     assert scores["cde_loss"] == pytest.approx(10 * (0.5 - 2**0.5) / np.pi**0.5, rel=1e-4)
 
 
+def test_a_density_that_ends_above_zero_has_its_closed_forms():
+    grid = np.linspace(0, 1, 9)
+    scores = score_shapes(GridPDFs(grid, 2 * grid[None]), np.array([0.3]), 1.25)
+    assert scores["pit"] == pytest.approx(0.09)
+    assert scores["cde_loss"] == pytest.approx(4 / 3 - 1.2, abs=1e-6)
+    assert scores["crps"] == pytest.approx(1 / 5 - 2 * (1 - 0.3**3) / 3 + 0.7, abs=2e-5)
+
+
 def test_mass_outside_the_range_of_redshifts_is_cut_off():
     shapes = MixturePDFs([[1.0], [1.0]], [[0.05], [0.9]], [[0.1], [0.3]])
     redshift = np.array([0.1, 0.8])

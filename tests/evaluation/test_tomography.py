@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 import photoz
 from photoz.errors import InputError
 from photoz.evaluation.distributions import Distributions, direct_distributions
+from photoz.pdfs.grid import GridPDFs
+from photoz.pdfs.pdfs import PDFs
 
 EDGES = [0.3, 0.6, 0.9, 1.2]
 
@@ -20,7 +22,6 @@ def test_stacks_have_the_moments_of_their_weighted_and_cut_pdfs(known):
     pdfs, _ = known
     result = photoz.nz(pdfs, np.add(EDGES, 1e-4), weight="lensing", cut="p_outlier < 0.1")
     assert result.direct is None
-    assert result.best is result.stacked
     for index, rows in enumerate(in_bins(pdfs["zbest"], result.edges)):
         chosen = pdfs[rows & (pdfs["p_outlier"] < 0.1)]
         weights, means = chosen["lensing"], chosen["zmean"]
@@ -79,13 +80,26 @@ def tomography(pdf_file):
     return photoz.nz(pdf_file, EDGES, cut="flags == 0 or 'é' == \"\\n\"")
 
 
-def test_the_direct_estimate_finds_the_true_means(tomography, pdfs, simulated):
+def test_both_estimates_find_the_true_means(tomography, pdfs, simulated):
     redshift, direct = simulated[1]["redshift"], tomography.direct
     for index, rows in enumerate(in_bins(pdfs["zbest"])):
         true = redshift[rows & (pdfs["flags"] == 0)]
         error = np.hypot(direct.mean_error[index], true.std() / len(true) ** 0.5)
         assert abs(direct.mean[index] - true.mean()) < 3 * error < 0.12
+        assert abs(tomography.stacked.mean[index] - true.mean()) < 3 * error
+    np.testing.assert_allclose(tomography.stacked.covariance, direct.covariance)
     assert len(tomography.plot(Figure().add_subplot()).lines) == 3
+
+
+def test_biased_pdfs_are_caught_by_the_direct_estimate(pdfs):
+    stretched = PDFs(
+        GridPDFs(1.2 * pdfs.shapes.grid, pdfs.shapes.density),
+        pdfs.columns,
+        pdfs.provenance,
+        pdfs.model,
+    )
+    assert not any("biased" in text for text in photoz.nz(pdfs, EDGES).warnings)
+    assert any("biased" in text for text in photoz.nz(stretched, EDGES).warnings)
 
 
 def test_the_file_has_the_layout_of_des_two_point_files(tomography, tmp_path):
@@ -100,7 +114,7 @@ def test_the_file_has_the_layout_of_des_two_point_files(tomography, tmp_path):
         mass = table["BIN2"] * (table["Z_HIGH"] - table["Z_LOW"])
         assert mass.min() >= 0
         assert mass.sum() == pytest.approx(1)
-        assert mass @ table["Z_MID"] == pytest.approx(tomography.best.mean[1])
+        assert mass @ table["Z_MID"] == pytest.approx(tomography.stacked.mean[1])
         assert units["SUMMARY"].data["STACKED_MEAN"] == pytest.approx(tomography.stacked.mean)
         np.testing.assert_array_equal(units["COV_DIRECT"].data, tomography.direct.covariance)
 

@@ -41,7 +41,7 @@ def plot_trend(
         ax.vlines(centres, 0, binned["count"], color=PALE, linewidth=7)
         ax.set_ylim(0, None)
         return ax
-    lines = (
+    lines: tuple[tuple[str, str, dict], ...] = (
         (f"zmedian_{metric}", "median of the PDF", {"color": ORANGE, "marker": "s", "ls": "--"}),
         (metric, "zbest", {"color": BLUE, "marker": "o"}),
     )

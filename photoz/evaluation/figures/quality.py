@@ -10,6 +10,7 @@ from photoz.evaluation.quality import CutCurve
 from photoz.evaluation.report import Report
 
 LEAST_SHARE_KEPT = 0.1
+LEAST_RECALL = 0.05  # below these, a curve is mostly noise
 
 
 def plot_cuts(report: Report, ax: Axes | None = None, *, metric: str = "outlier_fraction") -> Axes:
@@ -19,9 +20,7 @@ def plot_cuts(report: Report, ax: Axes | None = None, *, metric: str = "outlier_
         shown = curve.kept >= LEAST_SHARE_KEPT
         return curve.kept[shown], getattr(curve, metric)[shown]
 
-    ax = _plot_curves(report, axis(ax, "share of galaxies kept", metric), points)
-    ax.legend(title="cut on", loc="lower right")
-    return ax
+    return _plot_curves(report, axis(ax, "share of galaxies kept", metric), points)
 
 
 def plot_roc(report: Report, ax: Axes | None = None) -> Axes:
@@ -34,7 +33,12 @@ def plot_roc(report: Report, ax: Axes | None = None) -> Axes:
 def plot_precision(report: Report, ax: Axes | None = None) -> Axes:
     """The share of outliers among the galaxies cut, against the share of outliers caught."""
     ax = axis(ax, "share of outliers caught (recall)", "outliers among those cut (precision)")
-    return _plot_curves(report, ax, lambda curve: (curve.roc()[1], curve.precision()))
+
+    def points(curve: CutCurve) -> tuple[np.ndarray, np.ndarray]:
+        recall = curve.roc()[1]
+        return recall, np.where(recall >= LEAST_RECALL, curve.precision(), np.nan)
+
+    return _plot_curves(report, ax, points)
 
 
 def _plot_curves(
@@ -44,4 +48,5 @@ def _plot_curves(
     for curve, (colour, line) in zip(report.curves, SERIES, strict=False):
         ax.plot(*points(curve), color=colour, linestyle=line, label=curve.column)
     ax.set(xlim=(0, 1), ylim=(0, None))
+    ax.legend(loc="best")
     return ax

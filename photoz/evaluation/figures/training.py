@@ -69,7 +69,7 @@ def plot_colour_map(report: Report, ax: Axes | None = None) -> Axes:
     ax = axis(ax, "first principal component [σ]", "second principal component [σ]")
     limits = np.quantile(points, [0.003, 0.997], axis=0).T + np.array([-0.1, 0.1])
     cells = int(np.clip(min(len(points), len(known)) ** 0.5 / 3, 8, 32))
-    wanted, had = (np.histogram2d(*each.T, cells, limits)[0].T for each in (points, known))
+    wanted, had = (np.histogramdd(each, cells, limits)[0].T for each in (points, known))
     with np.errstate(divide="ignore", invalid="ignore"):
         supply = np.log2((had / len(known)) / (wanted / len(points))).clip(-4, 4)
     image = ax.imshow(
