@@ -22,7 +22,16 @@ COLUMN_OPTIONS = {
 }
 
 
-class PhotoZInformer(CatInformer):
+class LaunchedByCeci:
+    """A pipeline would start a stage with `python -m photoz`, which is our own command line."""
+
+    @classmethod
+    def generate_command(cls, *arguments: Any, **options: Any) -> str:
+        command = super().generate_command(*arguments, **options)  # type: ignore[misc]
+        return command.replace("-m photoz ", f"-m ceci {__name__}.", 1)
+
+
+class PhotoZInformer(LaunchedByCeci, CatInformer):
     """Train a photoz ensemble."""
 
     name = "PhotoZInformer"
@@ -50,7 +59,7 @@ class PhotoZInformer(CatInformer):
         self.add_data("model", self.model)
 
 
-class PhotoZEstimator(CatEstimator):
+class PhotoZEstimator(LaunchedByCeci, CatEstimator):
     """Predict PDFs, with every photoz column in their `ancil`."""
 
     name = "PhotoZEstimator"

@@ -1,6 +1,11 @@
 """The stages, run by the real RAIL."""
 
 import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -60,6 +65,37 @@ def test_the_stages_give_the_librarys_answers(simulated, output):
     np.testing.assert_allclose(ensemble.mean().ravel(), direct["zmean"], atol=1e-3)
 
 
+def test_a_yaml_pipeline_runs_with_flexzboosts_config(folder, output, monkeypatch):
+    stages = [
+        {"name": name, "classname": stage, "aliases": {"input": table, "model": "trained"}}
+        for name, stage, table in [
+            ("first", "PhotoZInformer", "train"),
+            ("second", "PhotoZEstimator", "target"),
+        ]
+    ]
+    pipeline = {
+        "modules": "photoz.integrations.rail",
+        "stages": [stage | {"module_name": "photoz.integrations.rail"} for stage in stages],
+        "inputs": {"train": "train.hdf5", "target": "target.hdf5"},
+        "launcher": {"name": "mini", "interval": 0.1},
+        "site": {"name": "local"},
+        "config": "config.yml",
+        "resume": False,
+        "output_dir": "piped",
+        "log_dir": "logs",
+    }
+    config = {
+        "first": COLUMNS | {"members": ["forest"], "bumpmin": 0.02, "zmax": 3.0},
+        "second": COLUMNS | {"nzbins": 301, "qp_representation": "interp"},
+    }
+    (folder / "pipeline.yml").write_text(json.dumps(pipeline))
+    (folder / "config.yml").write_text(json.dumps(config))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run(["ceci", "pipeline.yml"], check=True)
+    (piped,) = folder.glob("piped/*.hdf5")
+    np.testing.assert_array_equal(qp.read(piped).ancil["zbest"], qp.read(output).ancil["zbest"])
+
+
 def test_nan_can_mark_a_non_detection(simulated, folder, rail_model, output):
     assert (simulated[1]["mag_g"] == 99).any()
     stage = PhotoZEstimator.make_stage(
@@ -67,6 +103,12 @@ def test_nan_can_mark_a_non_detection(simulated, folder, rail_model, output):
     )
     ensemble = stage.estimate(rail_file(simulated[1], folder / "nan.hdf5", np.nan)).data
     np.testing.assert_array_equal(ensemble.ancil["zmean"], qp.read(output).ancil["zmean"])
+
+
+def test_the_estimator_takes_a_model_trained_for_the_target(simulated, folder, model, pdfs):
+    stage = PhotoZEstimator.make_stage(name="own", model=model, **COLUMNS)
+    ensemble = stage.estimate(rail_file(simulated[1], folder / "own.hdf5")).data
+    np.testing.assert_array_equal(ensemble.ancil["zbest"], pdfs["zbest"])
 
 
 def test_columns_need_not_be_named_for_known_bands(simulated, folder):
