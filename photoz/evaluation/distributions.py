@@ -11,6 +11,7 @@ from photoz.pdfs.tables import Table
 
 REPEATS = 400
 MAX_BLOCKS = 256
+DISAGREEMENT = 3  # standard errors
 MAX_TILT = 1.0  # in the logarithm of a weight, for each standard deviation of zmean
 
 
@@ -51,6 +52,11 @@ class Distributions:
     @property
     def width_error(self) -> np.ndarray:
         return self._moments(self.realisations)[1].std(axis=0, ddof=1)
+
+    def bins_unlike(self, other: "Distributions") -> list[int]:
+        """The bins whose means are further from `other`'s than its errors allow."""
+        gaps = np.abs(self.mean - other.mean)
+        return np.flatnonzero(gaps > DISAGREEMENT * other.mean_error).tolist()
 
     def with_errors_of(self, other: "Distributions") -> "Distributions":
         """These distributions, with realisations that scatter about them as `other`'s do."""

@@ -110,6 +110,11 @@ def _read(
             f"{verdict.left_out_text(left_out)}. Check the ids (--id), or leave out --truth for a "
             "forecast from the out-of-fold training results."
         )
+    if left_out["unmatched"] and not truth.has_ids and not (options and options.cut):
+        raise InputError(
+            f"{truth.name} has no ids, and its row numbers are not the ids of {name_of(pdfs)}: "
+            "name its ids with --id, or give the catalogue that the PDFs were made from."
+        )
     metrics["truth"] = {"rows": len(truth), "unmatched": matches.truth_unmatched}
     joined_by = "id" if truth.has_ids and "id" in pdfs else "row number"
     metrics["provenance"] = {"truth": truth.name, "joined_by": joined_by}

@@ -9,7 +9,7 @@ import numpy as np
 from photoz.catalog.options import ReadOptions
 from photoz.catalog.truth import read_truth
 from photoz.errors import InputError
-from photoz.pdfs.tables import Table, join_tables
+from photoz.pdfs.tables import join_tables
 
 LEFT_OUT = {
     "no_pdf": "with no PDF",
@@ -82,44 +82,43 @@ class Matches:
 
 
 class Join:
-    """Takes the chunks of a PDF file in order. Only the rows found in the truth are held."""
+    """Takes the chunks of a PDF file, and notes beside each row of the truth what it matched."""
 
     def __init__(self, truth: Truth, weighted: bool) -> None:
-        self._truth, self._weighted = truth, weighted
-        self._seen = np.zeros(len(truth), bool)
+        self._truth, self._weighted = truth, weighted or truth.weight is not None
+        self._rows = np.full(len(truth), -1)
+        self._weights = np.zeros(len(truth), np.float32)
+        self._trained = np.zeros(len(truth), bool)
         self._repeated = truth.repeated()
-        self._parts: list[Table] = []
-        self._unmatched = 0
+        self._left_out = Counter[str]()
 
     def add(self, first: int, found: np.ndarray, weights: np.ndarray, trained: np.ndarray) -> None:
         """`found` is from `Truth.locate`; `trained` marks the galaxies of the training set."""
-        hits, counts = np.unique(found[found >= 0], return_counts=True)
-        self._repeated[hits] |= self._seen[hits] | (counts > 1)
-        self._seen[hits] = True
-        self._unmatched += int(np.count_nonzero((weights > 0) & (found < 0)))
-        rows = np.flatnonzero((weights > 0) & (found >= 0))
-        part = {"row": first + rows, "truth": found[rows], "trained": trained[rows]}
-        self._parts.append(part | ({"weight": weights[rows]} if self._weighted else {}))
+        rows = np.flatnonzero(found >= 0)
+        hits = found[rows]
+        earlier = self._rows[hits] >= 0
+        self._rows[hits] = first + rows
+        self._repeated[hits[earlier | (self._rows[hits] != first + rows)]] = True
+        self._weights[hits], self._trained[hits] = weights[rows], trained[rows]
+        # Every selected match counts as a repeat until `finish` finds it to be alone.
+        matched, selected = (int(np.count_nonzero(each)) for each in (weights[rows], weights))
+        self._left_out.update(repeated_id=matched, unmatched=selected - matched)
 
     def finish(self) -> Matches:
-        table, self._parts = join_tables(self._parts), []
-        weights = table.get("weight")
+        good = (self._weights > 0) & ~self._repeated
+        self._left_out["repeated_id"] -= int(np.count_nonzero(good))
         if self._truth.weight is not None:
-            weights = self._truth.weight[table["truth"]] * (1 if weights is None else weights)
+            self._weights *= self._truth.weight
         faults = {
-            "repeated_id": self._repeated[table["truth"]],
-            "no_redshift": ~np.isfinite(self._truth.redshift[table["truth"]]),
-            "training": table["trained"],
-            "cut": False if weights is None else ~(np.isfinite(weights) & (weights > 0)),
+            "no_redshift": ~np.isfinite(self._truth.redshift),
+            "training": self._trained,
+            "cut": ~(np.isfinite(self._weights) & (self._weights > 0)),
         }
-        left_out, good = Counter(unmatched=self._unmatched), np.ones(len(table["row"]), bool)
         for reason, faulty in faults.items():
-            left_out[reason] = int(np.count_nonzero(good & faulty))
-            good &= np.logical_not(faulty)
-        return Matches(
-            table["row"][good],
-            table["truth"][good],
-            None if weights is None else weights[good],
-            left_out,
-            int(np.count_nonzero(~self._seen & ~self._repeated)),
-        )
+            self._left_out[reason] = int(np.count_nonzero(good & faulty))
+            good &= ~faulty
+        scored = np.flatnonzero(good)
+        scored = scored[np.argsort(self._rows[scored])]
+        weights = self._weights[scored] if self._weighted else None
+        unmatched = int(np.count_nonzero((self._rows < 0) & ~self._repeated))
+        return Matches(self._rows[scored], scored, weights, self._left_out, unmatched)

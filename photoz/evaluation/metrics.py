@@ -8,7 +8,6 @@ from photoz.evaluation import statistics
 from photoz.evaluation.stacks import CELL, cell_edges, histogram, padded
 from photoz.evaluation.statistics import Scores, deviation, mean, point_metrics, sigma68
 from photoz.neighbors.weights import effective_size
-from photoz.pdfs.tables import take_rows
 from photoz.threads import ordered_map
 
 AXES = ("redshift", "zbest", "magnitude", "q_nn")
@@ -27,15 +26,14 @@ REQUIREMENTS = (
 
 def measure(scores: Scores, stacked: np.ndarray, threads: int | None = None) -> dict[str, Any]:
     """Every figure of one set of galaxies, given their scores and their stacked PDFs."""
-    weights = scores.get("weight")
-    pull = statistics.pull(scores)
+    weights, count = scores.get("weight"), len(scores["redshift"])
     figures: dict[str, Any] = {
-        "count": len(pull),
-        "effective_size": len(pull) if weights is None else effective_size(weights),
+        "count": count,
+        "effective_size": count if weights is None else effective_size(weights),
         **statistics.headline_metrics(scores),
         "errors": statistics.bootstrap_errors(statistics.headline_metrics, scores),
         "zmedian": point_metrics(scores, "zmedian"),
-        "pull": {"mean": mean(pull, weights), "scatter": deviation(pull, weights)},
+        "pull": _moments(statistics.pull(scores), weights),
         "correlation": _correlation(scores),
         "mean_p_outlier": mean(scores["p_outlier"], weights),
         "des": _tails(scores["zbest"] - scores["redshift"], weights),
@@ -48,6 +46,10 @@ def measure(scores: Scores, stacked: np.ndarray, threads: int | None = None) -> 
 
 def _has(scores: Scores, name: str) -> bool:
     return name in scores and bool(np.isfinite(scores[name]).any())
+
+
+def _moments(values: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+    return {"mean": mean(values, weights), "scatter": deviation(values, weights)}
 
 
 def _correlation(scores: Scores) -> float:
@@ -118,20 +120,26 @@ def binned(scores: Scores, axis: str, threads: int | None = None) -> dict[str, A
 
     def in_bin(index: int) -> dict[str, float]:
         rows = np.flatnonzero((values >= edges[index]) & (values < tops[index]))
-        return _bin_metrics(take_rows(scores, rows), axis) if len(rows) else {"count": 0}
+        return _bin_metrics(scores, rows, axis) if len(rows) else {"count": 0}
 
     bins = list(ordered_map(in_bin, range(len(tops)), threads))
     names = max(bins, key=len)
     return {"edges": edges} | {name: [each.get(name, np.nan) for each in bins] for name in names}
 
 
-def _bin_metrics(scores: Scores, axis: str) -> dict[str, float]:
-    weights = scores.get("weight")
-    of_median = point_metrics(scores, "zmedian")
+def _bin_metrics(scores: Scores, rows: np.ndarray, axis: str) -> dict[str, float]:
+    weight = {"weight": scores["weight"][rows]} if "weight" in scores else {}
+
+    def only(*names: str) -> Scores:
+        """A few columns at a time, since one bin may hold nearly every galaxy."""
+        return {name: scores[name][rows] for name in names} | weight
+
+    means = {"centre": axis} | ({"q_nn": "q_nn"} if "q_nn" in scores else {})
+    of_median = point_metrics(only("redshift", "zmedian"), "zmedian")
     return {
-        "count": len(scores[axis]),
-        "centre": mean(scores[axis], weights),
-        **statistics.headline_metrics(scores),
-        **({"q_nn": mean(scores["q_nn"], weights)} if "q_nn" in scores else {}),
+        "count": len(rows),
+        **{key: mean(scores[name][rows], weight.get("weight")) for key, name in means.items()},
+        **point_metrics(only("redshift", "zbest")),
+        **statistics.pdf_metrics(only("pit", "nll", "cde_loss", "crps")),
         **{f"zmedian_{name}": value for name, value in of_median.items()},
     }

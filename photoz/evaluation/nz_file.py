@@ -23,8 +23,8 @@ KEYWORDS = {"pdfs": "PDFS", "model_checksum": "MODELSUM", "cut": "CUT", "weight"
 class Tomography:
     """Bins on `zbest`: their `edges`, galaxy `counts`, summed `weights`, and two estimates of n(z).
 
-    `stacked`, the sum of the PDFs, is the better one. `direct`, the training redshifts weighted to
-    each bin, checks it and gives its errors; it is None if there is no model.
+    `stacked` is the sum of the PDFs. `direct`, the training redshifts weighted to each bin, checks
+    it and gives its errors, and is None if there is no model. `best` is the one to use.
     """
 
     edges: np.ndarray
@@ -39,7 +39,16 @@ class Tomography:
     @property
     def estimates(self) -> dict[str, Distributions]:
         """The estimates by name, the better first."""
-        return {"stacked": self.stacked} | ({"direct": self.direct} if self.direct else {})
+        if not self.direct:
+            return {"stacked": self.stacked}
+        if self.stacked.bins_unlike(self.direct):
+            return {"direct": self.direct, "stacked": self.stacked}
+        return {"stacked": self.stacked, "direct": self.direct}
+
+    @property
+    def best(self) -> Distributions:
+        """The stacked estimate, which is less noisy, unless the direct one shows it biased."""
+        return next(iter(self.estimates.values()))
 
     def describe(self) -> str:
         """A table of each bin's mean and width."""
@@ -63,11 +72,15 @@ class Tomography:
         return plot_nz(self, ax)
 
     def save(self, path: PathLike) -> None:
-        """Write a FITS file whose first table, NZ_SOURCE, holds the stacked estimate."""
+        """Write a FITS file whose first table, NZ_SOURCE, holds the better estimate."""
         if not str(path).lower().endswith(FITS_ENDINGS):
             raise InputError(f"n(z) is written as FITS, not as {path}: end the name in .fits.")
         check_output(path, self.inputs)
-        units = [fits.PrimaryHDU(), self._table("NZ_SOURCE", "stacked"), self._summary()]
+        units = [
+            fits.PrimaryHDU(),
+            self._table("NZ_SOURCE", next(iter(self.estimates))),
+            self._summary(),
+        ]
         for name, each in self.estimates.items():
             units += [
                 self._table(f"NZ_{name.upper()}", name),

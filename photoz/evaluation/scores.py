@@ -73,7 +73,7 @@ def score_rows(known: Known, threads: int | None = None) -> tuple[Scores, np.nda
     scores = {name: np.empty(len(rows), np.float32) for name in names}
     scores["redshift"] = redshift.astype(np.float32, copy=False)
     if weights is not None:
-        scores["weight"] = (weights / weights.mean(dtype=float)).astype(np.float32)
+        scores["weight"] = (weights / float(weights.mean())).astype(np.float32, copy=False)
     top = RANGE * max(float(redshift.max()), stacks.CELL)
 
     def score_chunk(numbered: tuple[int, PDFs]) -> tuple[int, np.ndarray]:

@@ -52,12 +52,14 @@ def _cumulative(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndar
     if weights is None:
         return np.sort(values), np.linspace(0.5 / len(values), 1 - 0.5 / len(values), len(values))
     order = np.argsort(values)
-    weights = weights[order]
-    below = np.cumsum(weights, dtype=float)
-    total = below[-1]
-    below -= weights / 2
+    values, weights = values[order], weights[order]
+    del order  # these arrays set the peak of memory, so few are held at once
+    below = weights.astype(float)
+    total = np.cumsum(below, out=below)[-1]
+    weights /= 2
+    below -= weights
     below /= total
-    return values[order], below
+    return values, below
 
 
 def sigma68(values: np.ndarray, weights: np.ndarray | None) -> float:

@@ -43,7 +43,6 @@ DEFAULT_BINS = 4
 MAX_BINS = 100
 EDGE_DECIMALS = 5
 TARGET_BLOCKS = 32
-DISAGREEMENT = 3
 FEW_GROUPS = 10
 TAIL_SHARE = 1e-6  # the table ends where no bin has more than this share left
 
@@ -206,11 +205,11 @@ def _direct(
         in_bin = take_rows(sample, sample_labels == index)
         warnings += coverage_warnings(inside, in_bin, f"bin {index + 1}")
     direct = direct_distributions(columns, bins, stacked)
-    gaps = direct.mean - stacked.mean
-    for index in np.flatnonzero(np.abs(gaps) > DISAGREEMENT * direct.mean_error).tolist():
+    for index in stacked.bins_unlike(direct):
         warnings.append(
-            f"In bin {index + 1} the direct mean is {gaps[index]:+.4f} from the stacked one, over "
-            f"{DISAGREEMENT} times its error: the PDFs may be biased for this selection."
+            f"The PDFs seem biased in bin {index + 1}, where the direct mean is "
+            f"{direct.mean[index] - stacked.mean[index]:+.4f} from the stacked one. The direct "
+            "estimate is therefore given first."
         )
     if 1 < (groups := len(np.unique(columns["group"]))) < FEW_GROUPS:
         warnings.append(f"The errors come from resampling only {groups} groups, and are rough.")

@@ -85,8 +85,8 @@ def coverage_warnings(weighted: StandIns, sample: Table, what: str) -> list[str]
     found = []
     if len(sample["row"]) and (share := uncovered_share(sample)) > LARGE_UNCOVERED_SHARE:
         found.append(
-            f"No training galaxy covers {share:.1%} of {what}. No weight mends that: cut them "
-            "(flag 4), or add spectra of such galaxies."
+            f"No training galaxy covers {share:.1%} of {what}. No weight mends that, and no "
+            "estimate speaks for those galaxies: cut them (flag 4), or add spectra like them."
         )
     if (size := effective_size(weighted.weights)) < SMALL_EFFECTIVE_SIZE:
         found.append(

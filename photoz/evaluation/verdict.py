@@ -64,11 +64,6 @@ def _row_faults(metrics: dict[str, Any]) -> list[str]:
         found.append(f"{share:.1%} of the rows have no PDF.")
     if left_out["repeated_id"]:
         found.append(f"{left_out['repeated_id']:,} rows have a repeated id, and are left out.")
-    if left_out["unmatched"] and metrics["provenance"]["joined_by"] != "id":
-        found.append(
-            f"The truth has no ids, and its row numbers miss {left_out['unmatched']:,} of the "
-            "PDFs' ids. Unless the PDFs were made from it, name its ids with --id."
-        )
     if "bias" in metrics and "forecast" in metrics:
         measured, forecast = metrics["sigma68"], metrics["forecast"]["sigma68"]
         if measured - 3 * metrics["errors"]["sigma68"] > FORECAST_TOLERANCE * forecast:
@@ -82,7 +77,7 @@ def _row_faults(metrics: dict[str, Any]) -> list[str]:
 def _score_faults(figures: dict[str, Any]) -> list[str]:
     size, found = figures["effective_size"], []
     if size < FEW_GALAXIES:
-        found.append(f"The figures rest on an effective sample of only {size:,.0f} galaxies.")
+        found.append(f"The figures rest on an effective sample of only {size:,.0f}.")
     elif figures["correlation"] < 0.1 and figures["coverage_68"] < 0.5:
         found.append("The photo-z are unrelated to the true redshifts: do the files share ids?")
     # Chance alone passes 1.63 / sqrt(n) one time in a hundred.

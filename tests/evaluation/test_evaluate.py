@@ -104,6 +104,15 @@ def test_large_ids_join_exactly_across_types(make_pdfs, ours, theirs):
     assert headline(report.metrics) == expected
 
 
+def test_a_truth_without_ids_joins_only_pdfs_that_number_their_rows(make_pdfs):
+    pdfs, truth = make_pdfs(count=300)
+    bare, numbers = {"redshift": truth["redshift"]}, np.arange(300)
+    report = photoz.evaluate(with_columns(pdfs, id=numbers)[::2], bare)
+    assert report.metrics["bias"] == photoz.evaluate(pdfs[::2], truth).metrics["bias"]
+    with pytest.raises(InputError, match="has no ids"):
+        photoz.evaluate(with_columns(pdfs, id=numbers + 1), bare)
+
+
 def test_ids_that_match_by_accident_are_suspected(make_pdfs):
     (pdfs, _), (_, truth) = make_pdfs(), make_pdfs(seed=1)
     assert "unrelated" in photoz.evaluate(pdfs, truth).warnings[0]

@@ -98,8 +98,10 @@ def test_biased_pdfs_are_caught_by_the_direct_estimate(pdfs):
         pdfs.provenance,
         pdfs.model,
     )
-    assert not any("biased" in text for text in photoz.nz(pdfs, EDGES).warnings)
-    assert any("biased" in text for text in photoz.nz(stretched, EDGES).warnings)
+    fair, biased = photoz.nz(pdfs, EDGES), photoz.nz(stretched, EDGES)
+    assert fair.best is fair.stacked
+    assert biased.best is biased.direct
+    assert any("biased" in text for text in biased.warnings)
 
 
 def test_the_file_has_the_layout_of_des_two_point_files(tomography, tmp_path):
@@ -114,7 +116,7 @@ def test_the_file_has_the_layout_of_des_two_point_files(tomography, tmp_path):
         mass = table["BIN2"] * (table["Z_HIGH"] - table["Z_LOW"])
         assert mass.min() >= 0
         assert mass.sum() == pytest.approx(1)
-        assert mass @ table["Z_MID"] == pytest.approx(tomography.stacked.mean[1])
+        assert mass @ table["Z_MID"] == pytest.approx(tomography.best.mean[1])
         assert units["SUMMARY"].data["STACKED_MEAN"] == pytest.approx(tomography.stacked.mean)
         np.testing.assert_array_equal(units["COV_DIRECT"].data, tomography.direct.covariance)
 
