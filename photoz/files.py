@@ -26,16 +26,22 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         tempfile.TemporaryFile(dir=folder).close()
 
 
+class _WriteError(InputError):
+    """Takes the path and the reason."""
+
+    def __str__(self) -> str:
+        return "Cannot write {}: {}. Free some space or choose another folder.".format(*self.args)
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[None]:
     """Report a full disk or an unwritable folder as the user's to mend."""
     try:
         yield
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(
-            f"Cannot write {path}: {reason}. Free some space or choose another folder."
-        ) from error
+        raise _WriteError(path, os.strerror(error.errno) if error.errno else str(error)) from error
+    except _WriteError as error:  # Name the user's output, not a temporary file made for it.
+        raise _WriteError(path, error.args[1]) from error
 
 
 @contextmanager

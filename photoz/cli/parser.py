@@ -100,7 +100,7 @@ def _add_whole_runs(add: Add) -> None:
     init.add_path("target", f"The galaxies to predict: {CATALOG}.")
     init.add_output(
         "CONFIG.toml",
-        "The config; results go beside it. Default: photoz.toml.",
+        "The config to write. Default: photoz.toml.",
         default=Path("photoz.toml"),
     )
     init.add_flag("--force", "Replace the config if it exists.")

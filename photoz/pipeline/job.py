@@ -73,7 +73,7 @@ def check_prediction_output(
     output: Path, settings: PredictSettings, inputs: Iterable[PathLike]
 ) -> None:
     if settings.per_tile:
-        check_tile_folder(output)
+        check_tile_folder(output, inputs)
     else:
         check_name(output)
         check_output(output, inputs)

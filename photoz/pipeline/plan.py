@@ -104,7 +104,7 @@ class Plan:
         try:
             return self.failure(shard).read_text()
         except FileNotFoundError:
-            return "no job has finished it"
+            return "its job was stopped or never ran"
 
     def states(self) -> dict[Shard, str]:
         """Whether each shard is done, running, failed or waiting."""
@@ -154,6 +154,9 @@ class Plan:
             finally:
                 shutil.rmtree(building, ignore_errors=True)
 
+    def saved_bytes(self) -> int:
+        return sum(map(size_of, self.folder.glob("*")))
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -191,6 +194,14 @@ def load_plan(output: Path) -> Plan:
         raise InputError(f"Another version of photoz made {path.parent}: run the shards again.")
     shards = [Shard(**shard) for shard in stored["shards"]]
     return Plan(**{**stored, "output": output, "shards": shards})
+
+
+def size_of(path: Path) -> int:
+    """A file's bytes, or 0 if another job has just removed it."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def _is_alive(partial: Path) -> bool:

@@ -21,6 +21,7 @@ from photoz.progress import log, progress
 from photoz.threads import thread_count
 
 MOST_NAMED = 5
+BYTES_WORTH_KEEPING = 50_000_000
 
 
 def predict_files(
@@ -63,7 +64,8 @@ def predict_all(job: Job, threads: int | None, client: Any = None) -> int:
                 return _merge(plan, building)
             return _finish(plan, building, _predicted(job, plan.shards, threads))
         except InputError:
-            if len(plan.shards) == 1:  # There is no other shard to keep.
+            # A small run that fails leaves nothing behind.
+            if len(plan.shards) == 1 and plan.saved_bytes() < BYTES_WORTH_KEEPING:
                 plan.remove()
             raise
 

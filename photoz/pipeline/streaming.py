@@ -17,7 +17,7 @@ from photoz.pdfs.formats.base import CHUNK_ROWS
 from photoz.pdfs.writer import Encoded, encode, open_writer
 from photoz.pipeline.job import Job
 from photoz.pipeline.journal import read_blocks, seal, sealed_rows, write_block
-from photoz.pipeline.plan import Plan, Shard
+from photoz.pipeline.plan import Plan, Shard, size_of
 from photoz.threads import ordered_map
 
 BLOCK_ROWS = 4 * CHUNK_ROWS
@@ -92,17 +92,11 @@ def _resume(
     """The sound blocks that a killed job left, then the galaxies that it had not reached."""
     saved = 0
     if partials:
-        for block in read_blocks(max(partials, key=_size)):
+        for block in read_blocks(max(partials, key=size_of)):
             saved += len(block)
             yield block
     chunks = job.source.chunks(job.pieces[shard.key], rows=BLOCK_ROWS)
     yield from aligned(_skip(chunks, saved), position + saved)
-
-
-def _size(path: Path) -> int:
-    with suppress(FileNotFoundError):
-        return path.stat().st_size
-    return 0
 
 
 def _skip(chunks: Iterable[Catalog], rows: int) -> Iterator[Catalog]:

@@ -51,7 +51,8 @@ def write_config(
         "format_version": FORMAT_VERSION,
         "train": _seen_from(folder, train),
         "target": _seen_from(folder, target),
-        "output": ".",
+        # The working folder may hold a model.h5 of the user's own.
+        "output": "output" if folder.resolve() == Path.cwd() else ".",
         **_changed(options, "", folder),
         **_changed(target_options, "target_", folder),
     }

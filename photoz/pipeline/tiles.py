@@ -1,10 +1,11 @@
 """An output that is a folder, with one PDF file for each input file."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from photoz.errors import InputError
-from photoz.files import check_output
+from photoz.files import PathLike, check_output
 from photoz.pdfs.file import read_pdfs
 from photoz.pipeline.plan import Plan, Shard
 
@@ -19,10 +20,13 @@ def tile_names(paths: list[Path], suffix: str) -> list[str]:
     return [stem + suffix for stem in stems]
 
 
-def check_tile_folder(folder: Path) -> None:
+def check_tile_folder(folder: Path, inputs: Iterable[PathLike]) -> None:
     """Refuse to replace anything but a folder of our own tiles."""
     if folder.is_file() or folder.is_symlink() or Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} cannot be replaced by a folder of tiles: name a new folder.")
+    for path in inputs:
+        if Path(path).absolute().is_relative_to(folder):
+            raise InputError(f"{folder} holds the input {path}: name another folder for the tiles.")
     check_output(folder / MANIFEST)
     tiles = _manifest(folder)
     for path in folder.glob("*"):
@@ -49,7 +53,7 @@ def gather_tiles(plan: Plan, building: Path) -> int:
         }
         for shard in plan.shards
     }
-    check_tile_folder(plan.output)
+    check_tile_folder(plan.output, ())
     old, new = building / "old", building / "new"
     new.mkdir()
     (new / MANIFEST).write_text(json.dumps({"photoz_tiles": entries}, indent=1))

@@ -74,7 +74,9 @@ def main():
                 assert before.items() <= saved_shards(output).items(), "a shard was redone"
         print(f"{counts['kills']} kills; all {counts['outputs']} outputs were right, bit for bit.")
 
+        whole = run_for(command, folder / "timed.hdf5")
         run_for(command, output, 0.7 * whole)
+        assert not output.exists(), "the run ended before the kill: time it on idle cores"
         rest = run_for(command, output)
         print(f"Killed at 70%, the rerun took {rest / whole:.0%} of a whole run, start-up aside.")
 

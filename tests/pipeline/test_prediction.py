@@ -172,7 +172,7 @@ def test_a_full_disk_loses_nothing(predict, model_file, tiles, pdf_file, output)
     command = [*PHOTOZ, "predict", model_file, *tiles, "-o", output]
     full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_file_size)
     assert full.returncode == 2
-    assert "Free some space" in full.stderr and "Traceback" not in full.stderr
+    assert f"Cannot write {output}: " in full.stderr and "Traceback" not in full.stderr
     assert output.read_text() == "an earlier result"
     assert predict() == 0
     assert_same_rows(output, pdf_file)
