@@ -44,12 +44,18 @@ class Catalog:
         return len(self.ids)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Catalog":
+        numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+
+        def pick(values: np.ndarray) -> np.ndarray:
+            # On short rows `take` is several times faster than indexing.
+            return values.take(rows, axis=0) if numbered else values[rows]  # type: ignore[arg-type]
+
         changes: dict = {}
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray):
-                changes[name] = value[rows]
+                changes[name] = pick(value)
             elif isinstance(value, dict):
-                changes[name] = {key: column[rows] for key, column in value.items()}
+                changes[name] = {key: pick(column) for key, column in value.items()}
         return replace(self, **changes)
 
     @staticmethod

@@ -25,9 +25,9 @@ def answer(estimator: Stack | Student, batch: Batch, ids: np.ndarray, seed: int)
     shapes, points, spread = estimator.estimate(batch)
     columns = shapes.summaries(uniform_draws(ids, seed))
     zbest = np.maximum((points | columns)[estimator.best], 0)
-    q_nn = batch.neighbors.q_nn
+    q_nn, outside = batch.neighbors.q_nn, batch.neighbors.outside
     missing = np.einsum("rb->r", batch.inputs[:, batch.space.missing_inputs][:, :-1]) > 0
-    flags = missing * np.uint8(Flag.MISSING_BAND) | (q_nn == 0) * np.uint8(Flag.OUTSIDE)
+    flags = missing * np.uint8(Flag.MISSING_BAND) | outside * np.uint8(Flag.OUTSIDE)
     columns |= {"id": ids, "zbest": zbest, "zspread": spread, "q_nn": q_nn, "flags": flags}
     columns["p_outlier"] = shapes.outlier_mass(zbest)
     return PDFs(shapes, {name: columns[name] for name in DESCRIPTIONS})

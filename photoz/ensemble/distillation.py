@@ -18,10 +18,12 @@ from photoz.threads import ordered_map
 if TYPE_CHECKING:
     from photoz.ensemble.model import Model
 
-LESSONS, LESSON_BLOCK = 600_000, 2000
+# A larger training set gives the ensemble finer detail, which takes more lessons to copy.
+LESSONS_A_GALAXY, LESSON_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS = 30, 2000, 50, 400
+LESSONS_A_STEP = 15
 QUANTILES, DRAWS = 32, 4
 MISHAPS, TRAINING_SHARE = 0.15, 0.1
-RECIPE = Recipe(steps=40_000, width=64, rate=0.004, decay=0.002, wrong_density=1e-5)
+RECIPE = Recipe(steps=0, rate=0.004, decay=0.002, wrong_density=1e-5)
 MOST_CHECKED = 10_000
 LIMITS = {"divergence": 0.1, "zbest": 0.01, "mass_below_zero": 0.001}
 
@@ -48,8 +50,9 @@ def distil(
         return Examples(lessons.inputs.take(rows, 0), draws, lessons.free.take(rows, 0))
 
     redshift = model.training.columns["redshift"]
-    with progress("Distilling", RECIPE.steps) as advance:
-        student = Student(train_perceptron(draw, model.space.size, redshift, RECIPE, rng, advance))
+    recipe = RECIPE._replace(steps=len(lessons.inputs) // LESSONS_A_STEP)
+    with progress("Distilling", recipe.steps) as advance:
+        student = Student(train_perceptron(draw, model.space.size, redshift, recipe, rng, advance))
     distances = _distances(model, student, sample[checked], rng)
     for name, limit in LIMITS.items():
         if not distances[name] <= limit:
@@ -86,9 +89,10 @@ def _lessons(model: "Model", target: Catalog, seed: int, threads: int | None) ->
         free = free_outputs(pdfs["zbest"], pdfs["zspread"], *scaling)
         return Examples(padded(batch.inputs)[: len(rows)], pdfs.shapes.quantile(levels), free)
 
-    parts = []
-    with progress("Asking the ensemble", LESSONS) as advance:
-        for part in ordered_map(teach, range(LESSONS // LESSON_BLOCK), threads):
+    wanted = LESSONS_A_GALAXY * len(model.training.index) // LESSON_BLOCK
+    blocks, parts = min(max(wanted, FEWEST_BLOCKS), MOST_BLOCKS), []
+    with progress("Asking the ensemble", blocks * LESSON_BLOCK) as advance:
+        for part in ordered_map(teach, range(blocks), threads):
             parts.append(part)
             advance(LESSON_BLOCK)
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))

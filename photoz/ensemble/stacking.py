@@ -18,6 +18,10 @@ from photoz.threads import ordered_map
 TUNING_ROWS, CALIBRATION_ROWS = 8_000, 30_000
 MISHAP_ROWS, MISHAP_SHARE = 6_000, 0.1
 LEAST_SHARE = 0.01  # a member with less is not worth its time
+COMPANY = 0.3  # the weight of each other member while one is tuned
+# Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
+# more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
+AVERAGING_POWER = 0.24
 BLURS = (0.0, 0.003, 0.006, 0.01, 0.015, 0.025)
 FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 601, 1001, 4
 
@@ -71,14 +75,16 @@ def stack_members(
     best = single_best(
         _points(stacks, usual, data), usual.redshift, usual.weights, settings.criterion
     )
-    *held_out, final = (replace(each, best=best) for each in [*stacks, stack(data.folds, whole)])
     shares = dict.fromkeys(settings.members, 0.0) | trial.mean_shares(whole)
+    gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
+    whole = replace(whole, power=gain * whole.power)
+    *held_out, final = (replace(each, best=best) for each in [*stacks, stack(data.folds, whole)])
     return Stacked(final, held_out, fits, shares)
 
 
 def _covered(held_out: HeldOut, across_fields: bool) -> HeldOut:
     """A field unlike all the others tests extrapolation, which the final members will not need."""
-    inside = np.concatenate([part.batch.neighbors.q_nn > 0 for part in held_out.parts])
+    inside = np.concatenate([~part.batch.neighbors.outside for part in held_out.parts])
     doubt = np.where(inside | (not across_fields), 1, 1e-3)
     return replace(held_out, weights=(held_out.weights + 1e-9) * doubt)
 
@@ -89,12 +95,9 @@ def _tune(fits: Fits, tuning: HeldOut, stacked: tuple[str, ...], threads: int | 
 
     def tune(name: str) -> list[Member]:
         others = [densities[other] for other in stacked if other != name and name in stacked]
-        return tuning.tune(fits[name], 0.02 * densities[PRIOR] + 1e-6 + OTHERS * sum(others))
+        return tuning.tune(fits[name], 0.02 * densities[PRIOR] + 1e-6 + COMPANY * sum(others))
 
     return dict(zip(fits, ordered_map(tune, fits, threads), strict=True))
-
-
-OTHERS = 0.3
 
 
 class _Trial:

@@ -76,7 +76,7 @@ def fit_model(
         rng = np.random.default_rng(settings.seed)
         matched = match(catalog, target, rng, threads)
         matched.index.search_many(matched.index.magnitudes, 1, threads)  # measures every reach
-        data, seen = _training_set(catalog, matched, settings, threads, rng)
+        data, seen = training_set(catalog, matched, settings, threads, rng)
         fits = {}
         for name, fit in fitters.items():
             log.info("Training %s on %s galaxies.", name, f"{len(catalog):,}")
@@ -98,7 +98,7 @@ def fit_model(
     return Model(needs_of(catalog), matched.space, stacked.final, table, settings, record)
 
 
-def _training_set(
+def training_set(
     catalog: Catalog,
     matched: Matched,
     settings: TrainSettings,

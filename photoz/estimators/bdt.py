@@ -23,8 +23,8 @@ COMMON = {
 }
 LOCATION = {
     "objective": "huber",
-    "alpha": 0.25,
-    "learning_rate": 0.15,
+    "alpha": 0.08,  # in standard deviations of the values
+    "learning_rate": 0.13,
     "num_leaves": 48,
     "max_depth": 6,
     "num_iterations": 160,

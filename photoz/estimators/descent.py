@@ -21,7 +21,7 @@ from photoz.estimators.perceptron import (
     padded_size,
 )
 
-HIDDEN_LAYERS = 6
+HIDDEN_LAYERS, WIDTH = 6, 64
 BATCH, STEPS_A_DRAW, WARM_UP = 256, 64, 50
 MOMENTUM, MEMORY = 0.9, 0.99
 FREE_OUTPUT_PULL = 2.0
@@ -29,7 +29,6 @@ FREE_OUTPUT_PULL = 2.0
 
 class Recipe(NamedTuple):
     steps: int
-    width: int
     rate: float
     decay: float
     wrong_density: float  # added to the likelihood, so that a wrong redshift pulls on nothing
@@ -51,7 +50,7 @@ def train_perceptron(
 ) -> Perceptron:
     """`draw(count)` gives fresh examples; `redshift` sets their scale."""
     centre, scale = standardisation(redshift)
-    layers = _initial_layers([padded_size(inputs), *[recipe.width] * HIDDEN_LAYERS, OUTPUTS], rng)
+    layers = _initial_layers([padded_size(inputs), *[WIDTH] * HIDDEN_LAYERS, OUTPUTS], rng)
     momentum, variance = (tuple(aligned_zeros(*layer.shape) for layer in layers) for _ in range(2))
     step = np.arange(1, recipe.steps + 1)
     rates = recipe.rate * np.minimum(step / WARM_UP, 1) * (1 - step / recipe.steps)

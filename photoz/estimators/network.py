@@ -14,9 +14,9 @@ from photoz.neighbors.features import FeatureSpace
 from photoz.progress import progress
 from photoz.threads import ordered_map
 
-MISHAPS = 0.25
+MISHAPS = 0.45
 ERROR_JITTER = 0.2  # in ln(error)
-WIDTH, RATE, WRONG_DENSITY = 64, 0.007, 0.002
+RATE, WRONG_DENSITY = 0.007, 0.002
 FINAL_PAIRS = 3
 
 
@@ -71,7 +71,7 @@ def fit_networks(data: TrainingSet) -> list[Member]:
 def _recipe(data: TrainingSet, style: Style) -> Recipe:
     size = len(data.redshift) / 20_000
     steps = 9000 * style.steps * size ** (0.8 if size < 1 else 0.4)
-    return Recipe(round(max(steps, 100)), WIDTH, RATE, style.decay / size**0.5, WRONG_DENSITY)
+    return Recipe(round(max(steps, 100)), RATE, style.decay / size**0.5, WRONG_DENSITY)
 
 
 def _train(

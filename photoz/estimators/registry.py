@@ -25,6 +25,7 @@ BUILT_IN: dict[str, Fitter] = {
     "network": fit_networks,
     "linear": fit_linear,
 }
+RESERVED = ("prior", "zmean", "zmedian", "zmode")  # other things that a stack refers to by name
 CHECKED_ROWS = 200
 
 _regressors: dict[str, Any] = {}
@@ -36,7 +37,7 @@ def register_member(name: str, regressor: Any) -> None:
     Its PDFs come from its out-of-fold residuals. A model file holds its training rows, not the
     regressor: register it again before `load_model`, which refits it and checks its answers.
     """
-    if name in BUILT_IN or name == "prior" or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+    if name in BUILT_IN or name in RESERVED or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise InputError(f"{name!r} cannot name a member: give a new, lower-case word.")
     _regressors[name] = regressor
 

@@ -20,7 +20,7 @@ COMPARED_ROWS, VOTERS, CLEAR_EXCESS = 3000, 48, 2.5
 MOST_FIELDS, SMALLEST_FIELD = 20, 100
 
 # Mishaps that any later target may hold: the share of each among the galaxies that have one.
-SHALLOWER, NO_ERRORS, SEVERAL_BANDS_LOST = 0.2, 0.08, 0.2
+SHALLOWER, NO_ERRORS, SEVERAL_BANDS_LOST = 0.12, 0.05, 0.12
 MOST_SHALLOWER = 20
 
 
@@ -82,7 +82,7 @@ class Conditions:
         many times each row's errors as noise, without reporting it in the errors.
         """
         seen = self.training[rows]
-        flux, error, noise = seen.flux, seen.flux_error, self.noise[rows]
+        flux, error, noise = seen.flux, seen.flux_error, self.noise.take(rows, axis=0)
         donors = self._draw_donors(rows, rng)
         swapped = np.flatnonzero(
             rng.random(len(rows)) < self.swap_chance[self.fields[rows], donors]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,15 +14,17 @@ from photoz.neighbors.tree import Tree, build_tree, nearest
 from photoz.threads import ordered_map
 
 REACH_NEIGHBORS = 100
-BRIGHTNESS_SCALE, NOISE_SCALE = 1.5, 2.0
+BRIGHTNESS_SCALE, NOISE_SCALE = 1.25, 3.0
 CACHED_VALUES = 20_000_000  # over all the trees that are kept for sets of bands
 SEARCH_ROWS = 8192
+STRAYS, EDGE = 2e-4, 0.05
 
 
 class Neighbors(NamedTuple):
     distances: np.ndarray  # (galaxies, count), nearest first
     rows: np.ndarray
     q_nn: np.ndarray
+    outside: np.ndarray  # Q_NN is 0, or a band is fainter than the training set goes
 
 
 class _Subspace(NamedTuple):
@@ -72,21 +75,27 @@ class NeighborIndex:
     def search(self, magnitudes: np.ndarray, count: int) -> Neighbors:
         """Up to `count` neighbours of galaxies that each have at least one band, and Q_NN."""
         shape = len(magnitudes), min(count, len(self))
-        found = Neighbors(np.empty(shape, "f4"), np.empty(shape, "i4"), np.empty(shape[0], "f4"))
+        distances, neighbors = np.empty(shape, np.float32), np.empty(shape, np.int32)
+        reach = np.empty(len(magnitudes), np.float32)
         for bands, rows in _by_bands(magnitudes):
             space = self._subspace(bands)
             queries = _project(magnitudes[rows], bands, space.whitening)
-            distances, neighbors = nearest(space.tree, queries, shape[1])
-            reach = self._reach(bands, space, neighbors[:, 0])
-            found.distances[rows], found.rows[rows] = distances, neighbors
-            found.q_nn[rows] = np.maximum(0, 1 - distances[:, 0] / reach)
-        return found
+            distances[rows], neighbors[rows] = nearest(space.tree, queries, shape[1])
+            reach[rows] = self._reach(bands, space, neighbors[rows, 0])
+        q_nn = np.maximum(0, 1 - distances[:, 0] / reach)
+        too_faint = np.einsum("rb->r", magnitudes > self._faintest)
+        return Neighbors(distances, neighbors, q_nn, too_faint | (q_nn == 0))
 
     def search_many(self, magnitudes: np.ndarray, count: int, threads: int | None) -> Neighbors:
         """`search`, on threads."""
         blocks = np.array_split(magnitudes, len(magnitudes) // SEARCH_ROWS + 1)
         parts = ordered_map(lambda block: self.search(block, count), blocks, threads)
         return Neighbors(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _faintest(self) -> np.ndarray:
+        """Where each band's magnitudes end, but for a few strays. Q_NN is slow to see an edge."""
+        return np.quantile(self.magnitudes, 1 - STRAYS, axis=0, method="higher") + EDGE
 
     def _subspace(self, bands: np.ndarray) -> _Subspace:
         if known := self._subspaces.get(bands.tobytes()):

@@ -1,11 +1,13 @@
 """Weights that make the training set look like the target, from photometry alone.
 
 The first pass is the neighbour-count density ratio of Lima et al. (2008). Counts are smoothed and
-fall short in steep gradients, so the pass is repeated on the weighted training set until that
-matches the target to within counting noise.
+fall short in steep gradients. So, until each magnitude and colour matches the target to within
+counting noise, the weights are raked to those distributions and the pass is repeated.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +16,15 @@ from photoz.neighbors.index import NeighborIndex
 
 NEIGHBORS = 32
 MOST_ANCHORS = 20_000
-MOST_PASSES = 30
+MOST_PASSES, MOST_BINS, MOST_RAKED = 4, 32, 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
     """A weight for each training galaxy, with mean 1.
 
-    `uncovered` is the share of the target that lies outside the training set (Q_NN = 0), which no
-    weight can mend. Weights mend selection by photometry, not spectra that fail at some redshifts.
+    `uncovered` is the share of the target that lies outside the training set, which no weight
+    can mend. Weights mend selection by photometry, not spectra that fail at some redshifts.
     """
 
     values: np.ndarray
@@ -52,7 +54,7 @@ def density_ratio(
     target, wanted = target[usable], wanted[usable]
     if not len(target):
         raise InputError("The target has no galaxy with a usable band and a positive weight.")
-    covered = training.search_many(target, 1, threads).q_nn > 0
+    covered = ~training.search_many(target, 1, threads).outside
     uncovered = float(np.average(~covered, weights=wanted))
     if covered.any():
         weights = _match(training, weights, target[covered], wanted[covered], threads)
@@ -81,41 +83,48 @@ def _match(
         return np.bincount(near.ravel(), np.repeat(mass / mass.sum(), neighbors), count)
 
     goal = counts(near_target, wanted)
-    mismatch = _Mismatch(seen, target, wanted)
-    best, least = weights, np.inf
+    noise = (1 / effective_size(weights) + 1 / effective_size(wanted)) ** 0.5
+    margins = list(_margins(seen, target, wanted, bins=int(np.clip(0.5 / noise, 3, MOST_BINS))))
     for _ in range(MOST_PASSES):
         ratio = goal / np.maximum(counts(near_training, weights), 1e-300)
         weights = weights * ratio[near_training].mean(axis=1)
-        distance = mismatch(weights)
-        if distance > 0.97 * least:
+        unraked = weights
+        for margin in margins:
+            if margin.distance(weights) > 0.7 * noise:
+                weights = margin.raked(weights)
+        if weights is unraked:
             break
-        best, least = weights, distance
-        if distance < 0.5 / np.sqrt(min(effective_size(weights), effective_size(wanted))):
-            break
-    return best
+    return weights
 
 
-class _Mismatch:
-    """The KS distance of weighted training from target, in the mean over magnitudes and colours."""
+class _Margin(NamedTuple):
+    """One magnitude or colour: each training galaxy's bin, and the target's share in each bin."""
 
-    LEVELS = np.linspace(0, 1, 65)[1:-1]
+    bins: np.ndarray
+    goal: np.ndarray
 
-    def __init__(self, training: np.ndarray, target: np.ndarray, wanted: np.ndarray) -> None:
-        self.bins, self.goals = [], []
-        for ours, theirs in zip(self._axes(training), self._axes(target), strict=True):
-            known = ~np.isnan(theirs)
-            if known.any() and not np.isnan(ours).any():
-                edges = np.quantile(theirs[known], self.LEVELS)
-                self.bins.append(np.searchsorted(edges, ours))
-                self.goals.append(self._cdf(np.searchsorted(edges, theirs[known]), wanted[known]))
+    def shares(self, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self.bins, weights, len(self.goal)) / weights.sum()
 
-    @staticmethod
-    def _axes(magnitudes: np.ndarray) -> np.ndarray:
-        return np.hstack([magnitudes, np.diff(magnitudes)]).T
+    def distance(self, weights: np.ndarray) -> float:
+        return float(np.abs((self.shares(weights) - self.goal).cumsum()).max())
 
-    def _cdf(self, bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.bincount(bins, weights, len(self.LEVELS) + 1).cumsum() / weights.sum()
+    def raked(self, weights: np.ndarray) -> np.ndarray:
+        # Smoothed, as raking to every bin's counting noise would only scatter the weights.
+        goal, shares = (
+            np.convolve(each, [1, 2, 1], "same") for each in (self.goal, self.shares(weights))
+        )
+        ratio = goal / np.maximum(shares, 1e-300)
+        return weights * ratio.clip(1 / MOST_RAKED, MOST_RAKED)[self.bins]
 
-    def __call__(self, weights: np.ndarray) -> float:
-        pairs = zip(self.bins, self.goals, strict=True)
-        return float(np.mean([np.abs(self._cdf(at, weights) - goal).max() for at, goal in pairs]))
+
+def _margins(
+    training: np.ndarray, target: np.ndarray, wanted: np.ndarray, bins: int
+) -> Iterator[_Margin]:
+    axes = (np.hstack([np.diff(magnitudes), magnitudes]).T for magnitudes in (training, target))
+    for ours, theirs in zip(*axes, strict=True):
+        # Where many galaxies lack the value, those that have it are not a fair sample.
+        if (known := ~np.isnan(theirs)).mean() > 0.9 and not np.isnan(ours).any():
+            edges = np.quantile(theirs[known], np.arange(1, bins) / bins)
+            goal = np.bincount(np.searchsorted(edges, theirs[known]), wanted[known], bins)
+            yield _Margin(np.searchsorted(edges, ours), goal / goal.sum())

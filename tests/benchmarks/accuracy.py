@@ -1,0 +1,196 @@
+"""Print our accuracy beside the peers', with default settings, as Markdown (`make accuracy`).
+
+The folder of benchmark sets holds data/sets/NAME_{train,test}.parquet, and bench/ with the scorer,
+the peers' scores and our limits. With --validate no test file is opened: a quarter of each
+training file is held out instead. Choose between ideas that way.
+"""
+
+import argparse
+import json
+import os
+import runpy
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import photoz
+
+SHARED = Path(os.environ.get("PHOTOZ_SHARED", Path(__file__).parents[3] / "shared"))
+FIGURES = ("cde", "crps", "nll", "nmad", "pit_ks")
+CLASSICAL = ("knn", "forest", "bdt")
+
+
+@cache
+def bench(name):
+    path = SHARED / "bench" / name
+    return json.loads(path.read_text()) if path.suffix == ".json" else runpy.run_path(str(path))
+
+
+def read(name):
+    train = photoz.read_catalog(SHARED / f"data/sets/{name}_train.parquet")
+    if OPTIONS.validate:
+        held_out = np.arange(len(train)) % 4 == 0
+        return train[~held_out], train[held_out]
+    return train, photoz.read_catalog(SHARED / f"data/sets/{name}_test.parquet")
+
+
+def train(training, target, **settings):
+    return photoz.train(training, replace(target, redshift=None), seed=OPTIONS.seed, **settings)
+
+
+@cache
+def default_run(name):
+    training, test = read(name)
+    model = train(training, test)
+    return model, model.predict(test), test.redshift
+
+
+def score(pdfs, truth):
+    return bench("score.py")["score"](lambda rows, z: pdfs.shapes[rows].pdf(z), truth)
+
+
+def row(*cells):
+    print(
+        "|",
+        " | ".join(f"{c:.4f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def against(scores, limits):
+    """Our figures, each marked if it is over its limit."""
+    return [
+        f"{scores[name]:.4f}"
+        + (f" (over {limits[name]})" if scores[name] > limits.get(name, 9) else "")
+        for name in FIGURES
+    ]
+
+
+def best_peers(name):
+    peers = {k: v for k, v in bench("baseline.json")[name].items() if not k.startswith("trial")}
+    best = [min((scores[figure], peer) for peer, scores in peers.items()) for figure in FIGURES]
+    return [f"{value:.4f} {peer}" for value, peer in best]
+
+
+def sets():
+    header("set", "code", *FIGURES)
+    for name in OPTIONS.sets:
+        limits = {} if OPTIONS.validate else bench("targets.json")["sets"][name]
+        row(name, "photoz", *against(score(*default_run(name)[1:]), limits))
+        row("", "best peer", *best_peers(name))
+
+
+def classical():
+    header("set, without networks", *FIGURES)
+    for name in OPTIONS.sets:
+        training, test = read(name)
+        pdfs = train(training, test, members=CLASSICAL).predict(test)
+        row(name, *against(score(pdfs, test.redshift), {}))
+
+
+def few_spectra():
+    training, test = read("des_dr2")
+    header("des_dr2", *FIGURES)
+    scores = score(train(training[:2500], test).predict(test), test.redshift)
+    row("first 2,500", *against(scores, bench("targets.json")["des_dr2_first_2500"]))
+
+
+def weights():
+    training, test = read("des_biased")
+    found = photoz.reweight(training, test)
+
+    def distance(ours, theirs):
+        order = np.argsort(ours)
+        cdf = np.searchsorted(np.sort(theirs), ours[order], "right") / len(theirs)
+        return float(np.abs(found.values[order].cumsum() / len(ours) - cdf).max())
+
+    header(
+        "des_biased", "mean z, less the target's", "KS in z", "worst KS in a band", "effective size"
+    )
+    offset = float(np.average(training.redshift, weights=found.values) - test.redshift.mean())
+    bands = max(map(distance, training.flux.T, test.flux.T))
+    row(
+        "weighted",
+        offset,
+        distance(training.redshift, test.redshift),
+        bands,
+        round(found.effective_size),
+    )
+
+
+def missing_bands():
+    training, test = read("des_dr2")
+    header("des_dr2, unobserved", "nll", "pit_ks", "nll of a model without the band")
+    for at, band in enumerate(test.bands):
+        lacking = replace(test, flux=np.where(np.arange(len(test.bands)) == at, np.nan, test.flux))
+        ours = score(default_run("des_dr2")[0].predict(lacking), test.redshift)
+        others = photoz.read_catalog(training, bands=tuple(b for b in test.bands if b != band))
+        theirs = score(train(others, test).predict(test), test.redshift)
+        row(band, ours["nll"], ours["pit_ks"], theirs["nll"])
+
+
+def depth():
+    (training, deep), (_, shallow) = read("hsc"), read("hsc_shallow")
+    model = train(training, photoz.Catalog.concatenate([deep, shallow]))
+    header("one target of two depths", "mean of zmean, less the true mean", "nll")
+    for name, half in {"hsc": deep, "hsc_shallow": shallow}.items():
+        pdfs = model.predict(half)
+        row(
+            name,
+            float(pdfs["zmean"].mean() - half.redshift.mean()),
+            score(pdfs, half.redshift)["nll"],
+        )
+
+
+def calibration():
+    header(
+        "worst fifth in magnitude or zbest",
+        "68% covers",
+        "95% covers",
+        "mean p_outlier",
+        "outliers",
+    )
+    for name in OPTIONS.sets:
+        model, pdfs, truth = default_run(name)
+        orders = [np.argsort(pdfs[by]) for by in (f"asinh_mag_{model.reference_band}", "zbest")]
+        parts = [part for order in orders for part in np.array_split(order, 5)]
+        worst = []
+        for level, ideal in {68: 0.6827, 95: 0.95}.items():
+            inside = (pdfs[f"zlo{level}"] < truth) & (truth < pdfs[f"zhi{level}"])
+            covered = np.array([inside[part].mean() for part in parts])
+            worst.append(f"{covered[np.abs(covered - ideal).argmax()]:.3f}")
+        outliers = np.abs(pdfs["zbest"] - truth) > 0.15 * (1 + truth)
+        row(name, *worst, float(pdfs["p_outlier"].mean()), float(outliers.mean()))
+
+
+def distilled():
+    (model, pdfs, truth), test = default_run("des_dr2"), read("des_dr2")[1]
+    header("des_dr2", *FIGURES)
+    row("ensemble", *against(score(pdfs, truth), {}))
+    fast = model.distil(replace(test, redshift=None))
+    row("distilled", *against(score(fast.predict(test), truth), {}))
+
+
+TABLES = (sets, calibration, classical, few_spectra, weights, missing_bands, depth, distilled)
+
+if __name__ == "__main__":
+    if not (SHARED / "bench").is_dir():
+        raise SystemExit(f"No benchmark sets in {SHARED}: set PHOTOZ_SHARED to their folder.")
+    by_name = {table.__name__: table for table in TABLES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=by_name, default=list(by_name))
+    parser.add_argument("--sets", nargs="+", default=list(bench("targets.json")["sets"]))
+    parser.add_argument("--validate", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    OPTIONS = parser.parse_args()
+    for name in OPTIONS.tables:
+        by_name[name]()

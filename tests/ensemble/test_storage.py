@@ -1,0 +1,94 @@
+import shutil
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+import photoz
+
+
+@pytest.fixture
+def copy(model_file, tmp_path):
+    return shutil.copyfile(model_file, tmp_path / "model.h5")
+
+
+def test_text_ids_and_odd_column_names_come_back(catalogs, tmp_path):
+    ids = np.array([f"Gé {row}" for row in range(300)])
+    catalog = replace(catalogs[0][:300], ids=ids, extra={"a/b": np.arange(300, dtype="f4")})
+    photoz.train(catalog, members=["knn"], folds=2).save(tmp_path / "model.h5")
+    model = photoz.load_model(tmp_path / "model.h5")
+    np.testing.assert_array_equal(model.training.columns["id"], ids)
+    assert model.needs.extra == ("a/b",)
+
+
+def test_a_flipped_byte_is_refused_or_harmless(copy, model, catalogs):
+    content, target, refused = copy.read_bytes(), catalogs[1][:50], 0
+    expected = model.predict(target).shapes.density
+    for place in np.random.default_rng(0).integers(len(content), size=25):
+        copy.write_bytes(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :])
+        try:
+            np.testing.assert_array_equal(
+                photoz.load_model(copy).predict(target).shapes.density, expected
+            )
+        except photoz.InputError:
+            refused += 1
+    assert refused > 20
+
+
+@pytest.mark.parametrize("length", [0, 100, -100])
+def test_a_truncated_file_is_refused(copy, length):
+    copy.write_bytes(copy.read_bytes()[:length])
+    with pytest.raises(photoz.InputError, match="damaged"):
+        photoz.load_model(copy)
+
+
+def test_a_pdf_file_is_not_a_model(pdf_file):
+    with pytest.raises(photoz.InputError, match="not a photoz model"):
+        photoz.load_model(pdf_file)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("estimator/members/forest/trees/child", lambda values: values + np.uint32(10**6)),
+        ("estimator/members/forest/trees/child", np.zeros_like),
+        ("estimator/members/forest/trees/feature", lambda values: values + np.uint16(500)),
+        ("estimator/members/forest/trees/roots", lambda values: values + np.uint32(10**7)),
+        ("estimator/members/network/perceptrons/0/layers/1", lambda values: values[:32]),
+        ("estimator/members/network/perceptrons/0/layers/1", lambda values: values * np.nan),
+        ("estimator/calibration/gate", lambda values: values[1:]),
+        ("estimator/grid", lambda values: values[::-1]),
+        ("space/covariance", lambda values: values[1:]),
+        ("training/index/reach", lambda values: values[1:]),
+        ("training/catalog/flux", lambda values: values[:, 1:]),
+        ("training/pdf_rows", lambda values: values + 10**6),
+    ],
+)
+def test_an_array_that_would_take_a_kernel_out_of_bounds_is_refused(copy, name, change):
+    with h5py.File(copy, "r+") as file:
+        values = change(file[name][()])
+        del file[name]
+        file[name] = values
+    with pytest.raises(photoz.InputError, match="damaged"):
+        photoz.load_model(copy)
+
+
+def test_a_claim_of_a_huge_array_is_refused_without_reading_it(copy):
+    with h5py.File(copy, "r+") as file:
+        del file["space/noise"]
+        file.create_dataset("space/noise", (10**12,), "f4", chunks=(1024,))
+    with pytest.raises(photoz.InputError, match="/space/noise is malformed"):
+        photoz.load_model(copy)
+
+
+def test_a_newer_format_asks_for_an_upgrade(copy):
+    with h5py.File(copy, "r+") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(photoz.InputError, match="Upgrade photoz"):
+        photoz.load_model(copy)
+
+
+def test_a_model_is_not_written_over_its_training_file(model, catalog_files):
+    with pytest.raises(photoz.InputError, match="also an input"):
+        model.save(catalog_files[0])
