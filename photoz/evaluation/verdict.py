@@ -27,7 +27,7 @@ def summary(metrics: dict[str, Any]) -> str:
     )
     passed = [each["passed"] for each in figures["requirements"]]
     return (
-        f"{basis}: two in three errors lie in a range of ±{figures['sigma68']:.3f} (1 + z), and "
+        f"{basis}: two in three errors lie in a range of ±{figures['sigma68']:.3f} (1+z), and "
         f"{figures['outlier_fraction']:.1%} of galaxies are outliers. The PDFs' 68% and 95% "
         f"intervals hold the true redshift {figures['coverage_68']:.0%} and "
         f"{figures['coverage_95']:.0%} of the time. The run meets {sum(passed)} of the "
