@@ -6,8 +6,9 @@ from typing import Any
 import numba
 import numpy as np
 
-# NaN and infinity keep their meaning: only the order of sums and fused multiply-adds are free.
-_OPTIONS = {
+# NaN and infinity keep their meaning, but arithmetic may be regrouped: np.isfinite(a + b), which
+# numba computes from x - x, is then always true. Use np.isnan, or compare with infinity.
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
@@ -28,7 +29,7 @@ single = np.float32
 
 
 @inline
-def exp(x: float) -> float:
+def exp(x: float) -> np.float32:
     """e**x in float32, to 1e-5. libm's would stop the loop around it from vectorising."""
     power = min(max(single(x) * single(1.442695041), single(-100)), single(100))
     whole = np.floor(power + single(0.5))
@@ -40,7 +41,7 @@ def exp(x: float) -> float:
 
 
 @inline
-def log(x: float) -> float:
+def log(x: float) -> np.float32:
     """ln(x) in float32, to 1e-6, for positive x."""
     bits = single(x).view(np.int32)
     exponent = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))

@@ -48,6 +48,16 @@ class HeldOut:
         rows = np.concatenate([part.rows for part in parts])
         return cls(parts, redshift[rows], weights[rows])
 
+    @property
+    def folds(self) -> np.ndarray:
+        return np.concatenate([np.full(len(part.rows), part.fold) for part in self.parts])
+
+    def joined(self, other: "HeldOut", share: float) -> "HeldOut":
+        """These galaxies and the others, which together weigh `share` of what these do."""
+        weights = other.weights * share * self.weights.sum() / other.weights.sum()
+        redshift = np.r_[self.redshift, other.redshift]
+        return HeldOut([*self.parts, *other.parts], redshift, np.r_[self.weights, weights])
+
     def predict(self, fits: list[Member]) -> Mixture:
         mixtures = [fits[part.fold].predict(part.batch)[:4] for part in self.parts]
         return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))

@@ -98,7 +98,7 @@ class Model:
         """`predict` on this thread. No row's answer depends on the others."""
         catalog = conform(catalog, self.needs)
         usable = has_measurement(catalog)
-        # A row with no band borrows a training galaxy's, so that no kernel meets it, and is blanked.
+        # No kernel meets a row with no band: it borrows a training galaxy's, and is blanked after.
         rows = catalog if usable.all() and len(catalog) else self._with_stand_ins(catalog, usable)
         batch = make_batch(self.space, self.training.index, rows, self.estimator.neighbors)
         block = self.estimator.block_rows
@@ -111,11 +111,7 @@ class Model:
         columns = pdfs.columns
         columns["flags"] |= self._known.include(catalog.flux) * np.uint8(Flag.TRAINING)
         if not usable.all():
-            for values in (*pdfs.shapes.arrays.values(), *columns.values()):
-                if values.dtype.kind == "f":
-                    values[~usable] = np.nan
-            gaps = np.isnan(catalog.flux[~usable]).any(axis=1)
-            columns["flags"][~usable] = Flag.NO_BAND | gaps * Flag.MISSING_BAND
+            _blank(pdfs, np.flatnonzero(~usable), catalog)
         columns |= magnitude_columns(self.bands, self.space.magnitudes(catalog))
         return PDFs(pdfs.shapes, _with_carried(columns, catalog), self.provenance, self)
 
@@ -136,13 +132,13 @@ class Model:
 
     def describe(self) -> str:
         """What the model was trained on and is made of, in a few lines."""
-        record = self.record
+        record, features = self.record, ", ".join((*self.bands, *self.needs.extra))
         shares = ", ".join(
             f"{name} {share:.0%}" for name, share in record["stacking_weights"].items()
         )
         lines = [
             f"{'Distilled model' if self.distilled else 'Model'} from photoz {record['version']}, "
-            f"trained on {record['rows']:,} galaxies in {', '.join((*self.bands, *self.needs.extra))}",
+            f"trained on {record['rows']:,} galaxies in {features}",
             f"Stacking weights: {shares}",
             f"Single best estimator by {self.settings.criterion}: {record['best_estimator']}",
         ]
@@ -188,6 +184,14 @@ def load_model(path: PathLike) -> Model:
     model = decode(content, Model, str(path))
     model._remember(path, content)
     return model
+
+
+def _blank(pdfs: PDFs, rows: np.ndarray, catalog: Catalog) -> None:
+    for values in (*pdfs.shapes.arrays.values(), *pdfs.columns.values()):
+        if values.dtype.kind == "f":
+            values[rows] = np.nan
+    gaps = np.isnan(catalog.flux[rows]).any(axis=1)
+    pdfs["flags"][rows] = Flag.NO_BAND | gaps * Flag.MISSING_BAND
 
 
 def _with_carried(columns: dict[str, np.ndarray], catalog: Catalog) -> dict[str, np.ndarray]:

@@ -63,7 +63,7 @@ def _render(
             extra = blur * (single(1) + means[row, at])
             width = np.sqrt(widths[row, at] ** 2 + extra**2) / step
             width = min(max(width, single(NARROWEST)), single(SPAN * 2**LEVELS))
-            octave = (single(width / single(SPAN)).view(np.int32) >> 23) - 127
+            octave = int(single(width / single(SPAN)).view(np.int32) >> 23) - 127
             level[at] = depth = min(max(octave, 0), LEVELS - 1)
             thinning = np.int32((127 - depth) << 23).view(np.float32)
             centre = min(max(means[row, at] / step * thinning, single(-1e4)), single(1e4))

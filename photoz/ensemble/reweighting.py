@@ -57,22 +57,24 @@ def reweight(train: Any, target: Any, *, seed: int = 0, threads: int | None = No
 
 def usable_rows(catalog: Catalog, *, with_redshift: bool = False) -> np.ndarray:
     """The galaxies to learn from, or an error if they are too few."""
-    usable = has_measurement(catalog)
-    wanted = "a measured band"
+    name, needs = catalog.origin.name, {"measured band": has_measurement(catalog)}
     if catalog.weight is not None:
-        usable, wanted = usable & (catalog.weight > 0), f"{wanted}, a positive weight"
+        needs["positive weight"] = catalog.weight > 0
     if with_redshift:
         if catalog.redshift is None:
             raise InputError(
-                f"{catalog.origin.name} has no redshifts to train on: name their column with "
-                "--redshift, or their file with --spectra."
+                f"{name} has no redshifts to train on: name their column with --redshift, or "
+                "their file with --spectra."
             )
-        usable, wanted = usable & np.isfinite(catalog.redshift), f"{wanted} and a redshift"
+        needs["galaxy redshift (missing, negative or stellar)"] = np.isfinite(catalog.redshift)
+    usable = np.all(list(needs.values()), axis=0)
+    faults = [f"{(~met).sum():,} with no {need}" for need, met in needs.items() if not met.all()]
+    left_out = f", leaving out {', '.join(faults)}" if faults else ""
+    summary = f"{name} has {usable.sum():,} usable galaxies{left_out}."
     if usable.sum() < FEWEST_GALAXIES:
-        raise InputError(
-            f"Only {usable.sum()} of the {len(catalog)} galaxies of {catalog.origin.name} have "
-            f"{wanted}, and {FEWEST_GALAXIES} are needed: give more, or loosen any --cut."
-        )
+        raise InputError(f"{summary} {FEWEST_GALAXIES} are needed: give more, or loosen any --cut.")
+    if faults:
+        log.info("%s", summary)
     return usable
 
 

@@ -6,24 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photoz.catalog.catalog import Catalog
-from photoz.ensemble.calibration import Calibration, context, fit_calibration
+from photoz.ensemble.calibration import Calibration
 from photoz.ensemble.held_out import FoldSearch, HeldOut, Part
 from photoz.ensemble.prior import PRIOR, Prior
 from photoz.ensemble.selection import single_best
 from photoz.ensemble.settings import TrainSettings
 from photoz.ensemble.stack import SUMMARY_POINTS, Stack
-from photoz.estimators.protocol import Member, Mixture, TrainingSet
+from photoz.ensemble.trial import Trial
+from photoz.estimators.protocol import Member, TrainingSet
 from photoz.threads import ordered_map
 
 TUNING_ROWS, CALIBRATION_ROWS = 8_000, 30_000
 MISHAP_ROWS, MISHAP_SHARE = 6_000, 0.1
-LEAST_SHARE = 0.01  # a member with less is not worth its time
 COMPANY = 0.3  # the weight of each other member while one is tuned
 # Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
 # more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
 AVERAGING_POWER = 0.24
-BLURS = (0.0, 0.003, 0.006, 0.01, 0.015, 0.025)
-FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 601, 1001, 4
 
 Fits = dict[str, list[Member]]
 
@@ -60,13 +58,15 @@ def stack_members(
     fits = _tune(fits, tuning, settings.members, data.threads)
     usual = draw(CALIBRATION_ROWS, seen.__getitem__)
     mishaps = draw(MISHAP_ROWS, lambda rows: data.conditions.observe(rows, rng, mishaps=1))
-    trial = _Trial(fits, [*settings.members, PRIOR], usual, mishaps, data)
+    stacked = {name: fits[name] for name in (*settings.members, PRIOR)}
+    trial = Trial.of(stacked, usual.joined(mishaps, MISHAP_SHARE), data)
     if data.across_fields:
-        scores = ordered_map(lambda blur: trial.fit(blur=blur)[1], BLURS, data.threads)
-        trial.blur = BLURS[np.argmax(list(scores))]
-    trial.drop_idle_members()
-    halves = [trial.folds % 2 != half for half in (0, 1)]
-    *crossed, whole = ordered_map(lambda rows: trial.fit(rows)[0], [*halves, None], data.threads)
+        trial = trial.with_best_blur(data.threads)
+    trial = trial.without_idle_members()
+    # Odd folds are judged by a calibration on the even ones, and even by odd.
+    odd = trial.galaxies.folds % 2 == 1
+    subsets = [rows if rows.any() else ~rows for rows in (odd, ~odd, odd | ~odd)]
+    *crossed, whole = ordered_map(lambda rows: trial.fit(rows)[0], subsets, data.threads)
 
     def stack(fold: int, calibration: Calibration) -> Stack:
         return Stack({name: fits[name][fold] for name in trial.mixtures}, calibration, trial.grid)
@@ -98,58 +98,6 @@ def _tune(fits: Fits, tuning: HeldOut, stacked: tuple[str, ...], threads: int | 
         return tuning.tune(fits[name], 0.02 * densities[PRIOR] + 1e-6 + COMPANY * sum(others))
 
     return dict(zip(fits, ordered_map(tune, fits, threads), strict=True))
-
-
-class _Trial:
-    """The members' out-of-fold PDFs, for the target's usual galaxies and some with mishaps."""
-
-    def __init__(
-        self, fits: Fits, names: list[str], usual: HeldOut, mishaps: HeldOut, data: TrainingSet
-    ) -> None:
-        scale = MISHAP_SHARE * usual.weights.sum() / mishaps.weights.sum()
-        parts = [*usual.parts, *mishaps.parts]
-        self.redshift = np.r_[usual.redshift, mishaps.redshift]
-        self.weights = np.r_[usual.weights, scale * mishaps.weights]
-        both = HeldOut(parts, self.redshift, self.weights)
-        predicted = ordered_map(lambda name: both.predict(fits[name]), names, data.threads)
-        self.mixtures = dict(zip(names, predicted, strict=True))
-        self.context = np.concatenate([context(part.batch) for part in parts])
-        self.folds = np.concatenate([np.full(len(part.rows), part.fold) for part in parts])
-        self.grid = _choose_grid(data.redshift, list(self.mixtures.values()))
-        self.blur = 0.0
-
-    def fit(
-        self, rows: np.ndarray | None = None, blur: float | None = None
-    ) -> tuple[Calibration, float]:
-        at = slice(None) if rows is None or not rows.any() else rows
-        mixtures = [
-            Mixture(*(values[at] for values in each[:4])) for each in self.mixtures.values()
-        ]
-        given = self.context[at], self.redshift[at], self.weights[at]
-        return fit_calibration(mixtures, *given, self.grid, self.blur if blur is None else blur)
-
-    def mean_shares(self, calibration: Calibration) -> dict[str, float]:
-        means = np.average(calibration.shares(self.context), axis=0, weights=self.weights)
-        return dict(zip(self.mixtures, means.tolist(), strict=True))
-
-    def drop_idle_members(self) -> None:
-        shares = self.mean_shares(self.fit()[0])
-        del shares[PRIOR]
-        for name, share in shares.items():
-            if share < min(LEAST_SHARE, max(shares.values())):
-                del self.mixtures[name]
-
-
-def _choose_grid(redshift: np.ndarray, mixtures: list[Mixture]) -> np.ndarray:
-    """Wide enough for all but stray redshifts, and fine enough for the sharpest PDFs."""
-    top = 1.06 * min(redshift.max(), 1.6 * np.quantile(redshift, 0.999)) + 0.01
-    spreads = (
-        np.einsum("rg,rg->r", each.weights, np.abs(each.means - each.point[:, None]) + each.widths)
-        for each in mixtures
-    )
-    sharpest = min(np.quantile(spread, 0.05) for spread in spreads)
-    points = np.clip(STEPS_A_WIDTH * top / sharpest, FEWEST_POINTS, MOST_POINTS)
-    return np.linspace(0, round(float(top), 3), int(points))
 
 
 def _points(stacks: list[Stack], usual: HeldOut, data: TrainingSet) -> dict[str, np.ndarray]:

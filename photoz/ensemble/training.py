@@ -56,13 +56,11 @@ def train(
         raise InputError(f"{min(unknown)} is not a training setting: use {known}.")
     chosen, catalog = TrainSettings(**settings), read_catalog(catalog)
     usable = usable_rows(catalog, with_redshift=True)
-    if left_out := int((~usable).sum()):
-        log.info("Left out %d galaxies with no usable redshift, band or weight.", left_out)
     catalog = observed_bands(catalog[usable])
     sample = None if target is None else sample_target(target, needs_of(catalog), chosen.seed)
     model = fit_model(catalog, sample, chosen, thread_count(threads))
     files = {path: checksum(path) for path in catalog.origin.paths}
-    model.record.update(training_files=files, rows_left_out=left_out)
+    model.record.update(training_files=files, rows_left_out=int((~usable).sum()))
     return model
 
 
@@ -168,7 +166,7 @@ def _table(
         name: np.concatenate([part[name] for part in parts])[order] for name in sorted(parts[0])
     }
     columns |= magnitude_columns(catalog.bands, matched.space.magnitudes(seen))
-    known = {"redshift": catalog.redshift, "group": matched.groups, "fold": data.fold}
+    known = {"redshift": np.asarray(catalog.redshift), "group": matched.groups, "fold": data.fold}
     columns |= known | {"weight": matched.weights.values}
     packed = deflate(GridPDFs.concatenate(shapes))
     plain = replace(catalog, kept={})

@@ -37,13 +37,13 @@ class Networks:
     perceptrons: tuple[Perceptron, ...]
     wariness: float = 0.5
 
-    CHOICES: ClassVar = {"wariness": (0.15, 0.33, 0.5, 0.67, 0.85)}
+    CHOICES: ClassVar[dict] = {"wariness": (0.15, 0.33, 0.5, 0.67, 0.85)}
 
     def predict(self, batch: Batch) -> Mixture:
         inputs = padded(batch.inputs)
         parts = [perceptron(inputs)[:3] for perceptron in self.perceptrons]
         weights, means, widths = (np.stack(a, 1)[: len(batch)] for a in zip(*parts, strict=True))
-        shares = np.resize(np.float32([1 - self.wariness, self.wariness]), len(parts))
+        shares = np.resize(np.array([1 - self.wariness, self.wariness], "f4"), len(parts))
         shares /= shares.sum()
         points = np.einsum("rpg,rpg->rp", weights, means)
         point = (points * shares).sum(axis=1)

@@ -128,7 +128,7 @@ class FeatureSpace:
         colours = values[1:]
         from_bluest = np.cumsum(colours, axis=0)
         bluest = values[0] + (from_bluest[self.reference - 1] if self.reference else 0)
-        columns = [
+        columns: list = [
             inputs[:, : self.measured].T,
             [inputs[:, self.error_inputs].mean(axis=1), bluest],
             bluest - from_bluest,
