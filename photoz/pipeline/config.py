@@ -83,7 +83,8 @@ def _keys(kind: type, prefix: str = "", only: Collection[str] = ()) -> dict[str,
         if option.name in _PATH_OPTIONS:
             hint = Annotated[hint, AfterValidator(_PATH_OPTIONS[option.name])]
         if not only or option.name in only:
-            description = option.metadata["help"]
+            owner = f"Of the {prefix[:-1]}: " if prefix else ""
+            description = owner + option.metadata["help"]
             keys[prefix + option.name] = (hint, Field(option.default, description=description))
     return keys
 

@@ -21,7 +21,8 @@ def quick(catalog_files, tiles):
 
 
 def test_every_stage_runs_once(write_config, tmp_path):
-    text = "members = ['knn']\nper_tile = true\n[simulate]\ntrain = 600\ntarget = 900\n[nz]\nbins = 2\n"
+    text = "members = ['knn']\nper_tile = true\n"
+    text += "[simulate]\ntrain = 600\ntarget = 900\n[nz]\nbins = 2\n"
     assert photoz.run(write_config(text)) == ["simulate", *UP_TO_THE_PDFS, "report", "nz"]
     metrics = json.loads((tmp_path / "output/report/metrics.json").read_text())
     assert 0 < metrics["sigma68"] < 0.15
