@@ -52,7 +52,8 @@ def prepare_job(
     paths = [Path(str(piece.path)) for piece in pieces]
     tiles = tile_names(paths, suffix) if settings.per_tile else [None] * len(pieces)
     shared = [inputs[path] for path in inputs.keys() - {str(path.resolve()) for path in paths}]
-    common = digest(__version__, sorted(shared), options, suffix, settings.per_tile)
+    reading = options, source.origin.kind, source.origin.dereddened, source.origin.has_ids
+    common = digest(__version__, sorted(shared), reading, suffix, settings.per_tile)
     current = current_tiles(output)
 
     shards = []

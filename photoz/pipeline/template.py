@@ -11,8 +11,9 @@ from photoz.catalog.options import ReadOptions
 from photoz.catalog.source import open_catalog
 from photoz.errors import InputError
 from photoz.files import anchored, atomic_output, check_output
-from photoz.pipeline.config import FORMAT_VERSION, Config, Nz, Section, Slurm
+from photoz.pipeline.config import FORMAT_VERSION, Config
 from photoz.pipeline.inputs import open_target
+from photoz.pipeline.sections import Nz, Section, Slurm
 
 # The keys most often wanted, with values that show their form.
 EXAMPLES = {
