@@ -1,5 +1,7 @@
 """The `photoz` command. Exit status: 0 done, 2 the input is at fault, 1 our own fault."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -23,6 +25,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     options = build_parser().parse_args(arguments)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    # Searching the libraries' many objects for cycles, as they load and at exit, would take a
+    # quarter of a small job.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from photoz.cli import commands
 
     with _messages(logging.WARNING if getattr(options, "quiet", False) else logging.INFO):
