@@ -21,7 +21,7 @@ MISHAP_ROWS, MISHAP_SHARE = 6_000, 0.1
 COMPANY = 0.3  # the weight of each other member while one is tuned
 # Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
 # more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
-AVERAGING_POWER = 0.24
+AVERAGING_POWER = 0.17
 
 Fits = dict[str, list[Member]]
 

@@ -1,8 +1,10 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 import photoz
@@ -92,3 +94,14 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
 def test_a_model_is_not_written_over_its_training_file(model, catalog_files):
     with pytest.raises(photoz.InputError, match="also an input"):
         model.save(catalog_files[0])
+
+
+@pytest.mark.parametrize("name", ["ensemble", "distilled"])
+def test_models_of_format_1_still_give_the_answers_that_they_gave(name):
+    """The files were trained on simulated galaxies by release 0.1.0. Never remake them."""
+    folder = Path(__file__).with_name("version-1")
+    model, then = photoz.load_model(folder / f"{name}.h5"), pd.read_csv(folder / "answers.csv")
+    now = model.predict(then.filter(regex="^mag"))
+    for column in ("zbest", "zmean", "zstd", "zspread", "q_nn"):
+        np.testing.assert_allclose(now[column], then[f"{name}.{column}"], atol=2e-3)
+    assert np.isfinite(model.training.pdfs.pdf(0.5)).sum() == 150
