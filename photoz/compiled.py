@@ -21,7 +21,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a small helper into the kernels that call it."""
+    """Compile a helper into the kernels that call it.
+
+    One that regroups float arithmetic must not be a `kernel`: numba would run one copy of it when
+    freshly compiled and another from its cache, and the two may round differently.
+    """
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 

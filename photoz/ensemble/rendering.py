@@ -6,7 +6,7 @@ copies are then interpolated onto the full grid, so a broad Gaussian costs no mo
 
 import numpy as np
 
-from photoz.compiled import exp, kernel, log, single
+from photoz.compiled import exp, inline, kernel, log, single
 from photoz.vectors import LANES, load, maximum, repeat, store
 
 LEVELS = 8
@@ -93,7 +93,7 @@ def _render(
             density[row, at] = max(copies[0, MARGIN + at], single(0))
 
 
-@kernel
+@inline
 def _add_finer(copies: np.ndarray, depth: int, count: int, between: np.ndarray) -> None:
     """Add one level to the next finer, by six-point interpolation, from 4 points below zero."""
     low = MARGIN - 4

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from photoz.compiled import exp, kernel, single
+from photoz.compiled import exp, inline, kernel, single
 from photoz.estimators.matrices import aligned_zeros, multiply, transpose
 from photoz.estimators.perceptron import (
     FREE_OUTPUTS,
@@ -86,7 +86,7 @@ def _by_step(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(shaped.transpose(0, 2, 1), np.float32)
 
 
-@kernel
+@inline
 def loss_gradient(
     outputs: np.ndarray, draws: np.ndarray, free: np.ndarray, floor: float, gradient: np.ndarray
 ) -> None:
@@ -167,7 +167,7 @@ def _descend(
             _adam(layer, gradient, momentum[depth], variance[depth], schedule[step])
 
 
-@kernel
+@inline
 def _adam(
     layer: np.ndarray,
     gradient: np.ndarray,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photoz.compiled import exp, kernel, single
+from photoz.compiled import exp, inline, kernel, single
 from photoz.errors import require
 from photoz.estimators.matrices import aligned_zeros, multiply, round_up
 from photoz.vectors import LANES
@@ -59,7 +59,7 @@ def buffers(layers: tuple[np.ndarray, ...], rows: int) -> list[np.ndarray]:
     return [aligned_zeros(rows, layer.shape[1]) for layer in layers]
 
 
-@kernel
+@inline
 def forward(
     layers: tuple[np.ndarray, ...],
     inputs: np.ndarray,
