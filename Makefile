@@ -5,20 +5,21 @@ INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $
 
 .PHONY: pipeline lint test test-cluster accuracy benchmark docs
 
-# The example, or with TRAIN=... TARGET=... your own files. The results go to output/.
+# The example, into output/. With TRAIN=... TARGET=... your own files, into output/yours/, so that
+# neither run replaces the other's results or leaves one of its own among them.
 pipeline: .venv/ready
 ifeq ($(TRAIN)$(TARGET),)
 	$(BIN)/photoz run pipelines/example.toml
 else
-	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/photoz.toml --force
-	$(BIN)/photoz run output/photoz.toml
+	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/yours/photoz.toml --force
+	$(BIN)/photoz run output/yours/photoz.toml
 endif
 
 lint: .venv/ready-test
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
