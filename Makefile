@@ -3,6 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
+# The benchmark times other codes too, in an environment of their own, if their list is there.
+PEERS_LIST := "$${PHOTOZ_SHARED:-../shared}/bench/peers-requirements.txt"
+PEERS := $(shell test -f $(PEERS_LIST) && echo .venv/peers)
+
 .PHONY: pipeline lint test test-cluster accuracy benchmark docs
 
 # The example, into output/. With TRAIN=... TARGET=... your own files, into output/yours/, so that
@@ -30,8 +34,8 @@ test-cluster: .venv/ready-test
 accuracy: .venv/ready-test
 	$(BIN)/python tests/benchmarks/accuracy.py $(ARGS)
 
-benchmark: .venv/ready-test
-	$(BIN)/python tests/benchmarks/speed.py $(ARGS)
+benchmark: .venv/ready-test $(PEERS:=/ready)
+	$(BIN)/python tests/benchmarks/speed.py $(PEERS:%=--peers %) $(ARGS)
 
 docs: .venv/ready-docs
 	$(BIN)/mkdocs build --strict
@@ -52,4 +56,9 @@ $(BIN)/uv:
 
 .venv/ready-docs: .venv/ready
 	$(INSTALL) --group docs
+	touch $@
+
+.venv/peers/ready: | $(BIN)/uv
+	$(PYTHON) -m venv .venv/peers
+	$(BIN)/uv pip install --quiet --python .venv/peers --requirements $(PEERS_LIST)
 	touch $@
