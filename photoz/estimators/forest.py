@@ -12,7 +12,7 @@ from photoz.estimators.trees import Nodes, Trees
 from photoz.neighbors.features import FeatureSpace
 
 TREES, SMALLEST_LEAF, SAMPLES_A_LEAF = 32, 5, 3
-MOMENTS = 12
+MOMENTS = 8
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Mixture-density networks, trained on endless fresh observations of the training galaxies."""
+"""Mixture-density networks, trained on many random observations of the training galaxies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from photoz.errors import require
-from photoz.estimators.descent import Examples, Recipe, train_perceptron
-from photoz.estimators.perceptron import Perceptron, padded
+from photoz.estimators.descent import BATCH, Examples, Recipe, train_perceptron
+from photoz.estimators.matrices import round_up
+from photoz.estimators.perceptron import Perceptron, padded, padded_size
 from photoz.estimators.protocol import Batch, Member, Mixture, TrainingSet
 from photoz.neighbors.features import FeatureSpace
 from photoz.progress import progress
@@ -18,16 +19,20 @@ MISHAPS = 0.45
 ERROR_JITTER = 0.2  # in ln(error)
 RATE, WRONG_DENSITY = 0.007, 0.002
 FINAL_PAIRS = 3
+USUAL_ROWS = 20_000
+POOL_SHARE, POOL_VALUES, POOL_BLOCK = 1.5, 80_000_000, 16_384
 
 
 class Style(NamedTuple):
-    steps: float
+    """The steps and the weight decay are those for USUAL_ROWS galaxies."""
+
+    steps: int
     decay: float
-    jitter: float
+    jitter: float  # the most, in units of the errors
 
 
 # How much restraint suits a catalogue is not known beforehand, so each fold trains one of each.
-BOLD, WARY = Style(1.0, 0.035, 1.1), Style(0.8, 0.07, 1.4)
+BOLD, WARY = Style(10_000, 0.018, 2.3), Style(8_800, 0.035, 2.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,39 +67,63 @@ def fit_networks(data: TrainingSet) -> list[Member]:
     """The folds' networks together are the final member, unless each has missed whole fields."""
     pairs = data.folds + (FINAL_PAIRS if data.across_fields else 0)
     jobs = [(fold, style) for fold in range(pairs) for style in (BOLD, WARY)]
+    pool = _observations(data)
     with progress("Training networks", sum(_recipe(data, job[1]).steps for job in jobs)) as advance:
-        nets = tuple(ordered_map(lambda job: _train(data, *job, advance), jobs, data.threads))
+        nets = tuple(ordered_map(lambda job: _train(data, pool, *job, advance), jobs, data.threads))
     held_out = [nets[2 * fold : 2 * fold + 2] for fold in range(data.folds)]
     return [Networks(group) for group in [*held_out, nets[2 * data.folds :] or nets]]
 
 
 def _recipe(data: TrainingSet, style: Style) -> Recipe:
-    size = len(data.redshift) / 20_000
-    steps = 9000 * style.steps * size ** (0.8 if size < 1 else 0.4)
-    return Recipe(round(max(steps, 100)), RATE, style.decay / size**0.5, WRONG_DENSITY)
+    size = len(data.redshift) / USUAL_ROWS
+    steps = style.steps * size ** (0.65 if size < 1 else 0.4)
+    return Recipe(round(max(steps, 100)), RATE, style.decay / size**0.6, WRONG_DENSITY)
+
+
+class _Pool(NamedTuple):
+    """Random observations of the training galaxies `rows`, for all the networks to draw from."""
+
+    rows: np.ndarray
+    jitter: np.ndarray
+    inputs: np.ndarray
+
+
+def _observations(data: TrainingSet) -> _Pool:
+    columns = padded_size(data.space.size)
+    wanted = min(_recipe(data, BOLD).steps * BATCH * POOL_SHARE, POOL_VALUES / columns)
+    count = round_up(int(wanted), POOL_BLOCK)
+    shares = np.cumsum(data.weight + 1e-3, dtype=float)  # no fold may be left with nothing
+    rows = np.searchsorted(shares, np.linspace(0, shares[-1], count, endpoint=False))
+    pool = _Pool(rows, np.empty(count, np.float32), np.empty((count, columns), np.float32))
+
+    def fill(start: int) -> None:
+        rng, at = np.random.default_rng([data.seed, start]), slice(start, start + POOL_BLOCK)
+        pool.jitter[at] = jitter = WARY.jitter * rng.random(POOL_BLOCK, np.float32)
+        seen = data.conditions.observe(rows[at], rng, mishaps=MISHAPS, jitter=jitter)
+        data.conditions.lose_bands(seen, rows[at], rng, share=0.9)
+        seen.flux_error[:] *= np.exp(
+            ERROR_JITTER * rng.standard_normal(seen.flux.shape, np.float32)
+        )
+        # A network is told how much jitter it got, and at none gives PDFs that are not widened.
+        pool.inputs[at] = padded(data.space.inputs(seen), jitter)
+
+    list(ordered_map(fill, range(0, count, POOL_BLOCK), data.threads))
+    return pool
 
 
 def _train(
-    data: TrainingSet, fold: int, style: Style, advance: Callable[[int], None]
+    data: TrainingSet, pool: _Pool, fold: int, style: Style, advance: Callable[[int], None]
 ) -> Perceptron:
-    rng = np.random.default_rng([data.seed, fold, style == WARY])
-    rows = np.flatnonzero(data.fold != fold)
-    # Each galaxy holds tickets in proportion to its weight; a draw is then one random integer.
-    shares = data.weight[rows].cumsum(dtype=float)
-    tickets = rows[np.searchsorted(shares, np.linspace(0, shares[-1], 8 * len(rows), False))]
+    rng = np.random.default_rng([data.seed, fold, style == WARY, 1])
+    usable = (data.fold[pool.rows] != fold) & (pool.jitter <= style.jitter)
+    order, used = rng.permutation(np.flatnonzero(usable)), 0
 
     def draw(count: int) -> Examples:
-        chosen = tickets[rng.integers(len(tickets), size=count)]
-        # The network is told how much jitter it got, and at none gives PDFs that are not widened.
-        jitter = 2 * style.jitter * rng.random(count, np.float32)
-        seen = data.conditions.observe(chosen, rng, mishaps=MISHAPS, jitter=jitter)
-        data.conditions.lose_bands(seen, chosen, rng, share=0.9)
-        seen.flux_error[:] *= np.exp(ERROR_JITTER * rng.standard_normal(seen.flux.shape, "f4"))
-        return Examples(
-            padded(data.space.inputs(seen), jitter),
-            data.redshift[chosen, None],
-            np.empty((count, 0)),
-        )
+        nonlocal used
+        chosen = order.take(np.arange(used, used + count) % len(order))
+        used += count
+        redshifts = data.redshift.take(pool.rows.take(chosen))[:, None]
+        return Examples(pool.inputs.take(chosen, axis=0), redshifts, np.empty((count, 0)))
 
     recipe = _recipe(data, style)
     return train_perceptron(draw, data.space.size, data.redshift, recipe, rng, advance)
