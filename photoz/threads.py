@@ -11,6 +11,8 @@ from photoz.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+LARGE_BLOCK = 30_000_000
+
 
 def thread_count(asked: int | None = None) -> int:
     """The threads to use: those asked for, else the batch job's allocation, else our cores."""
@@ -29,6 +31,9 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Like `map`, on threads, reading only a little ahead so that memory stays flat."""
     threads = thread_count(threads)
+    # Once glibc has freed a block this large it keeps freed memory, where it would otherwise hand
+    # each item's arrays back to the system and fault them in again: a tenth of the time.
+    bytes(LARGE_BLOCK)
     if threads == 1:
         yield from map(function, items)
         return

@@ -54,11 +54,10 @@ def fit_calibration(
     blur: float,
 ) -> tuple[Calibration, float]:
     """Fit by likelihood on out-of-fold predictions; also give the mean log density reached."""
-    weights = weights * weights.sum() / (weights**2).sum()  # to sum to the effective size
-    densities = np.column_stack([density_at(*each[:3], redshift, blur) for each in mixtures])
-    gate = _fit_gate(densities + 1e-12, context, weights)
+    densities = [density_at(*each[:3], redshift, blur) for each in mixtures]
+    gate, _ = fit_gate(densities, context, weights)
     stacked = _stack(mixtures, _softmax(context @ gate.T), grid, blur)
-    power, score = _fit_power(stacked, redshift / grid[1], context, weights)
+    power, score = _fit_power(stacked, redshift / grid[1], context, _as_counts(weights))
     return Calibration(gate, power, blur), score - float(np.log(grid[1]))
 
 
@@ -77,9 +76,18 @@ def _stack(
     return render(np.hstack(weights), np.hstack(means), np.hstack(widths), grid, blur)
 
 
-def _fit_gate(densities: np.ndarray, context: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _as_counts(weights: np.ndarray) -> np.ndarray:
+    """Weights that sum to their effective size, against which the restraints are set."""
+    return weights * weights.sum() / (weights**2).sum()
+
+
+def fit_gate(
+    at_truth: list[np.ndarray], context: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The gate for members with these densities at the true redshifts, and its score."""
     from scipy.optimize import minimize
 
+    densities, weights = np.column_stack(at_truth) + 1e-12, _as_counts(weights)
     shape, context = (densities.shape[1], context.shape[1]), context.astype(float)
     restraint = np.r_[0.02, np.full(shape[1] - 1, GATE_RESTRAINT)]
 
@@ -94,7 +102,7 @@ def _fit_gate(densities: np.ndarray, context: np.ndarray, weights: np.ndarray) -
         ).ravel() / weights.sum()
 
     found = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", tol=1e-6)
-    return found.x.reshape(shape).astype(np.float32)
+    return found.x.reshape(shape).astype(np.float32), -found.fun
 
 
 def _fit_power(

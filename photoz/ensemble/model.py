@@ -63,6 +63,11 @@ class Model:
         return isinstance(self.estimator, Student)
 
     @property
+    def block_rows(self) -> int:
+        """The length of chunk that `predict_chunk` is quickest on."""
+        return self.estimator.block_rows
+
+    @property
     def provenance(self) -> dict[str, Any]:
         """What a PDF file records of the model that made it."""
         return {
@@ -84,7 +89,7 @@ class Model:
 
     def predict_chunks(self, chunks: Iterable[Catalog], threads: int | None) -> PDFs:
         """`predict`, for catalogues that have been read."""
-        size, parts = 4 * self.estimator.block_rows, []
+        size, parts = self.block_rows, []
         pieces = (
             chunk[at : at + size] for chunk in chunks for at in range(0, len(chunk) or 1, size)
         )
@@ -101,7 +106,7 @@ class Model:
         # No kernel meets a row with no band: it borrows a training galaxy's, and is blanked after.
         rows = catalog if usable.all() and len(catalog) else self._with_stand_ins(catalog, usable)
         batch = make_batch(self.space, self.training.index, rows, self.estimator.neighbors)
-        block = self.estimator.block_rows
+        block = self.block_rows
         blocks = [slice(start, start + block) for start in range(0, len(rows), block)]
         parts = [
             answer(self.estimator, batch[at], rows.ids[at], self.settings.seed) for at in blocks

@@ -31,7 +31,7 @@ class Stack:
     grid: np.ndarray
     best: str = "zmedian"
 
-    block_rows = 1024  # so that their Gaussians and densities stay in cache
+    block_rows = 4096  # fewer, and threads wait on the GIL; more, and memory is remapped each time
 
     @property
     def neighbors(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from photoz.ensemble.stack import Estimate
-from photoz.estimators.perceptron import Perceptron, padded
+from photoz.estimators.perceptron import Perceptron, run
 from photoz.estimators.protocol import Batch
 from photoz.neighbors.features import FeatureSpace
 from photoz.pdfs.mixture import MixturePDFs
@@ -21,12 +21,10 @@ class Student:
 
     best = "distilled"
     neighbors = 1
-    block_rows = 8192
+    block_rows = 16_384
 
     def estimate(self, batch: Batch) -> Estimate:
-        *gaussians, free = (
-            values[: len(batch)] for values in self.perceptron(padded(batch.inputs))
-        )
+        *gaussians, free = (values[:, 0] for values in run([self.perceptron], batch.inputs))
         best, spread = np.ascontiguousarray(free.T)
         points = {self.best: np.maximum(best * self.perceptron.scale + self.perceptron.centre, 0)}
         spread = np.maximum(np.exp(np.minimum(spread * SPREAD_SCALE - 4, 2)) - LEAST_SPREAD, 0)

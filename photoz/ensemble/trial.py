@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from photoz.ensemble.calibration import Calibration, context, fit_calibration
+from photoz.ensemble.calibration import Calibration, context, fit_calibration, fit_gate
 from photoz.ensemble.held_out import HeldOut
 from photoz.ensemble.prior import PRIOR
+from photoz.ensemble.rendering import density_at
 from photoz.estimators.protocol import Member, Mixture, TrainingSet
 from photoz.threads import ordered_map
 
-LEAST_SHARE = 0.01  # a member with less is not worth its time
+NEGLIGIBLE_GAIN = 0.003  # in mean log likelihood, from all the dropped members together
 BLURS = (0.0, 0.003, 0.006, 0.01, 0.015, 0.025)
 FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 601, 1001, 4
 
@@ -47,11 +48,23 @@ class Trial:
         return trials[np.argmax(list(ordered_map(lambda trial: trial.fit()[1], trials, threads)))]
 
     def without_idle_members(self) -> Self:
-        shares = self.mean_shares(self.fit()[0])
-        del shares[PRIOR]
-        least = min(LEAST_SHARE, max(shares.values()))
-        kept = [name for name, share in shares.items() if share >= least]
-        return replace(self, mixtures={name: self.mixtures[name] for name in [*kept, PRIOR]})
+        """Drop the members that are not worth their time, the least useful first."""
+        truth = self.galaxies.redshift
+        kept = {
+            name: density_at(*each[:3], truth, self.blur) for name, each in self.mixtures.items()
+        }
+
+        def score(without: str | None = None) -> float:
+            densities = [density for name, density in kept.items() if name != without]
+            return fit_gate(densities, self.context, self.galaxies.weights)[1]
+
+        best = score()
+        while len(kept) > 2:
+            reached, idlest = max((score(name), name) for name in kept if name != PRIOR)
+            if reached < best - NEGLIGIBLE_GAIN:
+                break
+            del kept[idlest]
+        return replace(self, mixtures={name: self.mixtures[name] for name in kept})
 
 
 def _choose_grid(redshift: np.ndarray, mixtures: list[Mixture]) -> np.ndarray:

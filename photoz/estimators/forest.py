@@ -26,8 +26,7 @@ class Forest:
     CHOICES: ClassVar = SMOOTHING_CHOICES
 
     def predict(self, batch: Batch) -> Mixture:
-        samples = self.trees.value.take(self.trees.leaves(batch.tree_inputs).T, axis=0)
-        samples = samples.reshape(len(batch), -1)
+        samples = self.trees.gather(batch.tree_inputs)
         return smoothed(samples, np.ones_like(samples), self.bandwidth, self.resolution)
 
     def check(self, space: FeatureSpace, training_rows: int) -> None:

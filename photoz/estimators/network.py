@@ -9,7 +9,7 @@ import numpy as np
 from photoz.errors import require
 from photoz.estimators.descent import BATCH, Examples, Recipe, train_perceptron
 from photoz.estimators.matrices import round_up
-from photoz.estimators.perceptron import Perceptron, padded, padded_size
+from photoz.estimators.perceptron import Perceptron, padded, padded_size, run
 from photoz.estimators.protocol import Batch, Member, Mixture, TrainingSet
 from photoz.neighbors.features import FeatureSpace
 from photoz.progress import progress
@@ -45,10 +45,10 @@ class Networks:
     CHOICES: ClassVar[dict] = {"wariness": (0.15, 0.33, 0.5, 0.67, 0.85)}
 
     def predict(self, batch: Batch) -> Mixture:
-        inputs = padded(batch.inputs)
-        parts = [perceptron(inputs)[:3] for perceptron in self.perceptrons]
-        weights, means, widths = (np.stack(a, 1)[: len(batch)] for a in zip(*parts, strict=True))
-        shares = np.resize(np.array([1 - self.wariness, self.wariness], "f4"), len(parts))
+        weights, means, widths, _ = run(self.perceptrons, batch.inputs)
+        shares = np.resize(
+            np.array([1 - self.wariness, self.wariness], "f4"), len(self.perceptrons)
+        )
         shares /= shares.sum()
         points = np.einsum("rpg,rpg->rp", weights, means)
         point = (points * shares).sum(axis=1)

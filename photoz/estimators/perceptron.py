@@ -4,6 +4,7 @@ Each layer's last unit is fixed at 1, so that the next layer's last row of weigh
 The outputs are the Gaussians' log weights, means and log widths, then two free values.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,19 +28,21 @@ class Perceptron:
     centre: float
     scale: float
 
-    def __call__(self, inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Weights, means and widths in z, then the free outputs, for inputs from `padded`."""
-        outputs = aligned_zeros(len(inputs), OUTPUTS)
-        _run(self.layers, inputs, outputs)
-        gaussians = np.empty((3, len(inputs), GAUSSIANS), np.float32)
-        _decode(outputs, single(self.centre), single(self.scale), gaussians)
-        return *gaussians, outputs[:, -FREE_OUTPUTS:]
-
     def check(self, inputs: int) -> None:
         rows, columns = zip(*(layer.shape for layer in self.layers), strict=True)
         require((*rows, OUTPUTS) == (padded_size(inputs), *columns), "a network")
         require(all(count and count % LANES == 0 for count in columns), "a network")
         require(all(layer.dtype == np.float32 for layer in self.layers), "a network")
+
+
+def run(perceptrons: Sequence[Perceptron], inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Weights, means and widths in z, then the free outputs: each (rows, perceptrons, values)."""
+    wide = padded(inputs)
+    gaussians = np.empty((3, len(wide), len(perceptrons), GAUSSIANS), np.float32)
+    free = np.empty((len(wide), len(perceptrons), FREE_OUTPUTS), np.float32)
+    for place, each in enumerate(perceptrons):
+        _run(each.layers, single(each.centre), single(each.scale), wide, gaussians, free, place)
+    return tuple(values[: len(inputs)] for values in (*gaussians, free))
 
 
 def padded_size(inputs: int) -> int:
@@ -64,33 +67,55 @@ def forward(
     layers: tuple[np.ndarray, ...],
     inputs: np.ndarray,
     units: list[np.ndarray],
-    slopes: list[np.ndarray],
+    slopes: list[np.ndarray] | None,
 ) -> None:
-    """Fill each layer's `units`, and the `slopes` of their SiLU activations."""
+    """Fill each layer's `units` and, for training, the `slopes` of their SiLU activations."""
     multiply(inputs, layers[0], units[0])
     for depth in range(len(layers) - 1):
-        values, slope = units[depth].reshape(-1), slopes[depth].reshape(-1)
+        values = units[depth].reshape(-1)
+        slope = values if slopes is None else slopes[depth].reshape(-1)
         for at in range(len(values)):
             gate = single(1) / (single(1) + exp(min(-values[at], single(30))))
             values[at] = value = values[at] * gate
-            slope[at] = gate + value * (single(1) - gate)
+            if slopes is not None:
+                slope[at] = gate + value * (single(1) - gate)
         width = layers[depth].shape[1]
         for at in range(width - 1, len(values), width):
-            values[at], slope[at] = 1, 0
+            slope[at] = 0
+            values[at] = 1
         multiply(units[depth], layers[depth + 1], units[depth + 1])
 
 
 @kernel
-def _run(layers: tuple[np.ndarray, ...], inputs: np.ndarray, outputs: np.ndarray) -> None:
-    units, slopes = buffers(layers, BLOCK_ROWS), buffers(layers, BLOCK_ROWS)
+def _run(
+    layers: tuple[np.ndarray, ...],
+    centre: float,
+    scale: float,
+    inputs: np.ndarray,
+    gaussians: np.ndarray,
+    free: np.ndarray,
+    place: int,
+) -> None:
+    units = buffers(layers, BLOCK_ROWS)
+    outputs, powers = units[-1], np.empty_like(units[-1])
     for start in range(0, len(inputs), BLOCK_ROWS):
-        units[-1] = outputs[start : start + BLOCK_ROWS]
-        forward(layers, inputs[start : start + BLOCK_ROWS], units, slopes)
+        forward(layers, inputs[start : start + BLOCK_ROWS], units, None)
+        _exponentiate(outputs, powers)
+        for row in range(BLOCK_ROWS):
+            total, galaxy, column = single(0), np.uint64(start + row), np.uint64(place)
+            for at in range(GAUSSIANS):
+                total += powers[row, at]
+            for at in range(GAUSSIANS):
+                gaussians[0, galaxy, column, at] = powers[row, at] / total
+                gaussians[1, galaxy, column, at] = centre + scale * outputs[row, GAUSSIANS + at]
+                gaussians[2, galaxy, column, at] = scale * powers[row, 2 * GAUSSIANS + at]
+            for at in range(FREE_OUTPUTS):
+                free[galaxy, column, at] = outputs[row, 3 * GAUSSIANS + at]
 
 
-@kernel
-def _decode(outputs: np.ndarray, centre: float, scale: float, gaussians: np.ndarray) -> None:
-    powers = np.empty_like(outputs)
+@inline
+def _exponentiate(outputs: np.ndarray, powers: np.ndarray) -> None:
+    """Undo the logarithms of the weights and widths, once they are in a safe range."""
     for row in range(len(outputs)):
         top = outputs[row, 0]
         for at in range(GAUSSIANS):
@@ -102,11 +127,3 @@ def _decode(outputs: np.ndarray, centre: float, scale: float, gaussians: np.ndar
     flat, raised = outputs.reshape(-1), powers.reshape(-1)
     for at in range(len(flat)):
         raised[at] = exp(flat[at])
-    for row in range(len(outputs)):
-        total = single(0)
-        for at in range(GAUSSIANS):
-            total += powers[row, at]
-        for at in range(GAUSSIANS):
-            gaussians[0, row, at] = powers[row, at] / total
-            gaussians[1, row, at] = centre + scale * outputs[row, GAUSSIANS + at]
-            gaussians[2, row, at] = scale * powers[row, 2 * GAUSSIANS + at]

@@ -68,6 +68,12 @@ class Trees:
         _add_values(self.value, self.leaves(inputs), total)
         return total
 
+    def gather(self, inputs: np.ndarray) -> np.ndarray:
+        """The rows of values of each galaxy's leaves, end to end."""
+        values = np.empty((len(inputs), len(self.roots), self.value.shape[1]), np.float32)
+        _copy_values(self.value, self.leaves(inputs), values)
+        return values.reshape(len(inputs), -1)
+
     def check(self, columns: int) -> None:
         nodes = np.arange(len(self.child))
         require(self.child.shape == self.feature.shape == self.threshold.shape, "a tree")
@@ -113,3 +119,11 @@ def _add_values(value: np.ndarray, leaves: np.ndarray, total: np.ndarray) -> Non
     for tree in range(len(leaves)):
         for row in range(len(total)):
             total[row] += value[leaves[tree, row]]
+
+
+@kernel
+def _copy_values(value: np.ndarray, leaves: np.ndarray, values: np.ndarray) -> None:
+    for tree in range(len(leaves)):
+        for at in range(value.shape[1]):
+            for row in range(len(values)):
+                values[row, tree, at] = value[leaves[tree, row], at]

@@ -20,8 +20,6 @@ from photoz.pipeline.journal import read_blocks, seal, sealed_rows, write_block
 from photoz.pipeline.plan import Plan, Shard, size_of
 from photoz.threads import ordered_map
 
-BLOCK_ROWS = 4 * CHUNK_ROWS
-
 
 class ShardError(InputError):
     """A fault in one shard, which need not stop the others."""
@@ -95,8 +93,10 @@ def _resume(
         for block in read_blocks(max(partials, key=size_of)):
             saved += len(block)
             yield block
-    chunks = job.source.chunks(job.pieces[shard.key], rows=BLOCK_ROWS)
-    yield from aligned(_skip(chunks, saved), position + saved)
+    chunks = job.source.chunks(
+        job.pieces[shard.key],
+    )
+    yield from aligned(_skip(chunks, saved), position + saved, job.model.block_rows)
 
 
 def _skip(chunks: Iterable[Catalog], rows: int) -> Iterator[Catalog]:
@@ -105,16 +105,16 @@ def _skip(chunks: Iterable[Catalog], rows: int) -> Iterator[Catalog]:
         rows -= len(chunk)
 
 
-def aligned(chunks: Iterable[Catalog], position: int) -> Iterator[Catalog]:
+def aligned(chunks: Iterable[Catalog], position: int, block_rows: int) -> Iterator[Catalog]:
     """Regroup rows so that blocks begin where the output's chunks do, and are compressed once."""
     held: list[Catalog] = []
-    wanted = -position % CHUNK_ROWS or BLOCK_ROWS
+    wanted = -position % CHUNK_ROWS or block_rows
     for chunk in chunks:
         held = [*filter(len, held), chunk]
         while sum(map(len, held)) > wanted:
-            joined = Catalog.concatenate(held)
+            joined = held[0] if len(held) == 1 else Catalog.concatenate(held)
             yield joined[:wanted]
-            held, wanted = [joined[wanted:]], BLOCK_ROWS
+            held, wanted = [joined[wanted:]], block_rows
     yield Catalog.concatenate(held)
 
 

@@ -11,7 +11,7 @@ from photoz.estimators.descent import (
     train_perceptron,
 )
 from photoz.estimators.matrices import multiply
-from photoz.estimators.perceptron import padded
+from photoz.estimators.perceptron import padded, run
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_the_product_is_numpys():
 
 
 def test_a_network_learns_a_known_density_and_its_free_outputs(two_peaked):
-    weights, means, widths, free = (each[0] for each in two_peaked(padded(np.array([[0.2]]))))
+    weights, means, widths, free = (each[0, 0] for each in run([two_peaked], np.array([[0.2]])))
     z = np.linspace(0.5, 2.5, 401)
     exact = 0.7 * norm.cdf(z, 1.2, 0.05) + 0.3 * norm.cdf(z, 1.9, 0.05)
     np.testing.assert_allclose(norm.cdf(z[:, None], means, widths) @ weights, exact, atol=0.025)
@@ -46,7 +46,8 @@ def test_a_network_learns_a_known_density_and_its_free_outputs(two_peaked):
 
 
 def test_the_forward_pass_is_numpys(two_peaked):
-    inputs = values = padded(np.linspace(-1, 1, 100)[:, None])
+    inputs = np.linspace(-1, 1, 100)[:, None]
+    values = padded(inputs)[:100]
     for layer in two_peaked.layers[:-1]:
         values = values @ layer * expit(values @ layer)
         values[:, -1] = 1
@@ -58,8 +59,8 @@ def test_the_forward_pass_is_numpys(two_peaked):
         scale * np.exp(log_widths.clip(-7, 3)),
         free,
     )
-    for ours, theirs in zip(two_peaked(inputs), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
+    for ours, theirs in zip(run([two_peaked], inputs), expected, strict=True):
+        np.testing.assert_allclose(ours[:, 0], theirs, rtol=1e-3, atol=1e-4)
 
 
 def test_the_gradient_is_that_of_the_loss():
