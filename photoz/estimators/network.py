@@ -15,7 +15,7 @@ from photoz.neighbors.features import FeatureSpace
 from photoz.progress import progress
 from photoz.threads import ordered_map
 
-MISHAPS = 0.45
+MISHAPS = 0.52
 ERROR_JITTER = 0.2  # in ln(error)
 RATE, WRONG_DENSITY = 0.007, 0.002
 FINAL_PAIRS = 3

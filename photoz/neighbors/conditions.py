@@ -20,7 +20,7 @@ COMPARED_ROWS, VOTERS, CLEAR_EXCESS = 3000, 48, 2.5
 MOST_FIELDS, SMALLEST_FIELD = 20, 100
 
 # Mishaps that any later target may hold: the share of each among the galaxies that have one.
-SHALLOWER, NO_ERRORS, SEVERAL_BANDS_LOST = 0.12, 0.05, 0.12
+SHALLOWER, NO_ERRORS, SEVERAL_BANDS_LOST = 0.1, 0.04, 0.12
 MOST_SHALLOWER = 20
 
 
@@ -125,7 +125,8 @@ class Conditions:
         sky = sky * factor * rng.lognormal(0, 0.4, sky.shape)
         wanted[shallower] = seen.flux_error[shallower] = np.hypot(wanted[shallower], sky)
         seen.flux_error[at[(kind >= SHALLOWER) & (kind <= SHALLOWER + NO_ERRORS)]] = np.nan
-        lost = np.eye(bands, dtype=bool)[rng.integers(bands, size=len(lossy))]
+        # The bluest band goes twice as often: colours on one side only can hardly stand in for it.
+        lost = np.eye(bands, dtype=bool)[rng.integers(bands + 1, size=len(lossy)) % bands]
         several = rng.random((len(lossy), 1)) < SEVERAL_BANDS_LOST
         _blank(seen, lossy, lost | (several & (rng.random(lost.shape) < 0.35)))
 

@@ -28,7 +28,7 @@ from photoz.pipeline.settings import (
 from photoz.pipeline.stamps import recorded
 from photoz.progress import log
 
-# Distilling takes about 25 s on two cores, and saves about 5 microseconds a row.
+# Distilling takes about 20 s on two cores, and saves over 4 microseconds a row.
 ROWS_THAT_REPAY_DISTILLING = 5_000_000
 
 

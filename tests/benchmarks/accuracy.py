@@ -11,6 +11,7 @@ import os
 import runpy
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +105,13 @@ def few_spectra():
     row("first 2,500", *against(scores, bench("targets.json")["des_dr2_first_2500"]))
 
 
+def no_target():
+    training, test = read("des_dr2")
+    header("des_dr2", *FIGURES)
+    pdfs = photoz.train(training, seed=OPTIONS.seed).predict(test)
+    row("trained with no target", *against(score(pdfs, test.redshift), {}))
+
+
 def weights():
     training, test = read("des_biased")
     found = photoz.reweight(training, test)
@@ -136,6 +144,20 @@ def missing_bands():
         others = photoz.read_catalog(training, bands=tuple(b for b in test.bands if b != band))
         theirs = score(train(others, test).predict(test), test.redshift)
         row(band, ours["nll"], ours["pit_ks"], theirs["nll"])
+
+
+def forecast():
+    _, pdfs, truth = default_run("des_biased")
+    measured = photoz.evaluate(pdfs, read("des_biased")[1]).metrics["sigma68"]
+    header("des_biased", "forecast", "measured")
+    row("sigma68", photoz.evaluate(pdfs).metrics["forecast"]["sigma68"], measured)
+    edges = [0.2, 0.43, 0.63, 0.9, 1.3]
+    found, labels = photoz.nz(pdfs, edges), np.digitize(pdfs["zbest"], edges)
+    true = np.array([truth[labels == each].mean() for each in range(1, len(edges))])
+    header("mean of n(z) less the truth, over 1 + z", *(f"{a} to {b}" for a, b in pairwise(edges)))
+    row("stacked", *((found.stacked.mean - true) / (1 + true)))
+    row("direct", *((found.direct.mean - true) / (1 + true)))
+    row("standard error", *(found.direct.mean_error / (1 + true)))
 
 
 def depth():
@@ -180,7 +202,18 @@ def distilled():
     row("distilled", *against(score(fast.predict(test), truth), {}))
 
 
-TABLES = (sets, calibration, classical, few_spectra, weights, missing_bands, depth, distilled)
+TABLES = (
+    sets,
+    calibration,
+    classical,
+    few_spectra,
+    no_target,
+    weights,
+    forecast,
+    missing_bands,
+    depth,
+    distilled,
+)
 
 if __name__ == "__main__":
     if not (SHARED / "bench").is_dir():

@@ -27,7 +27,7 @@ from photoz.pdfs.writer import encode, open_writer
 from photoz.pipeline.streaming import aligned
 from photoz.threads import ordered_map
 model = load_model(sys.argv[1])
-chunks = aligned(open_catalog(sys.argv[2], needs=model.needs).chunks(), 0)
+chunks = aligned(open_catalog(sys.argv[2], needs=model.needs).chunks(), 0, model.block_rows)
 with open_writer(sys.argv[3], model.provenance) as writer:
     for block in ordered_map(lambda chunk: encode(model.predict_chunk(chunk), ".hdf5"), chunks):
         writer.append(block)
