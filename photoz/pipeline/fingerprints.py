@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from photoz.errors import InputError
 from photoz.files import PathLike, checksum
 
 MOST_BYTES_TO_READ = 64 * 2**20
+STATUS_MARK = "-"  # no checksum holds one
 
 
 def fingerprints(paths: Iterable[PathLike]) -> dict[str, str]:
@@ -17,18 +19,35 @@ def fingerprints(paths: Iterable[PathLike]) -> dict[str, str]:
     Small inputs go by their contents. A survey is too large to read for this, so it goes by sizes
     and times, among them the time of the last change of status, which no copy can preserve.
     """
+    files = [Path(path).resolve() for path in paths]
+    with _reading():
+        small = sum(path.stat().st_size for path in files) <= MOST_BYTES_TO_READ
+        return {str(path): checksum(path) if small else _status(path) for path in files}
+
+
+def changed_files(recorded: dict[str, str]) -> list[str]:
+    """The files that no longer have these fingerprints, each judged by its own kind."""
+    with _reading():
+        return [
+            path
+            for path, then in recorded.items()
+            if then != (_status(Path(path)) if STATUS_MARK in then else checksum(path))
+        ]
+
+
+def _status(path: Path) -> str:
+    state = path.stat()
+    return STATUS_MARK.join(map(str, (state.st_size, state.st_mtime_ns, state.st_ctime_ns)))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        states = {path: path.stat() for path in (Path(path).resolve() for path in paths)}
-        if sum(state.st_size for state in states.values()) <= MOST_BYTES_TO_READ:
-            return {str(path): checksum(path) for path in states}
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}: {error.strerror}. Check the path."
         ) from error
-    return {
-        str(path): f"{state.st_size}-{state.st_mtime_ns}-{state.st_ctime_ns}"
-        for path, state in states.items()
-    }
 
 
 def digest(*values: object) -> str:

@@ -11,7 +11,7 @@ from photoz.catalog.options import ReadOptions
 from photoz.errors import InputError
 from photoz.files import PathLike, writing
 from photoz.pdfs.writer import Encoded, open_writer
-from photoz.pipeline.fingerprints import fingerprints
+from photoz.pipeline.fingerprints import changed_files
 from photoz.pipeline.job import Job, prepare_job
 from photoz.pipeline.plan import Plan, Shard
 from photoz.pipeline.settings import PredictSettings
@@ -119,8 +119,7 @@ def _merge(plan: Plan, building: Path) -> int:
 
 
 def _check_complete(plan: Plan) -> None:
-    now = fingerprints(plan.inputs)
-    if changed := [path for path, then in plan.inputs.items() if now[path] != then]:
+    if changed := changed_files(plan.inputs):
         raise InputError(f"{changed[0]} has changed since the shards were made: run them again.")
     if missing := plan.missing():
         heading = (
