@@ -22,6 +22,9 @@ COMPANY = 0.3  # the weight of each other member while one is tuned
 # Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
 # more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
 AVERAGING_POWER = 0.17
+# The final members learn from every field, whose spikes dilute each other. On simulated fields the
+# whole blur of the held-out members leaves their PDFs too wide, and this share of it does not.
+FINAL_BLUR = 0.6
 
 Fits = dict[str, list[Member]]
 
@@ -77,7 +80,7 @@ def stack_members(
     )
     shares = dict.fromkeys(settings.members, 0.0) | trial.mean_shares(whole)
     gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
-    whole = replace(whole, power=gain * whole.power)
+    whole = replace(whole, power=gain * whole.power, blur=FINAL_BLUR * whole.blur)
     *held_out, final = (replace(each, best=best) for each in [*stacks, stack(data.folds, whole)])
     return Stacked(final, held_out, fits, shares)
 

@@ -98,7 +98,7 @@ def test_a_new_field_does_not_get_the_training_fields_spikes():
     for aware in judge(group=fields), judge(position=position):
         assert aware[0] < 0.05 < naive[0] / 4
         assert aware[1] < naive[1]
-        assert aware[2] < 0.06
+        assert aware[2] < 0.04
 
 
 def test_extra_features_are_learnt_from(catalogs):
