@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from photoz.catalog.catalog import Catalog
+from photoz.ensemble.answers import make_batch
 from photoz.ensemble.rendering import density_at
 from photoz.estimators.protocol import NEIGHBORS, Batch, Member, Mixture, TrainingSet
 from photoz.neighbors.index import NeighborIndex
@@ -29,10 +30,9 @@ class FoldSearch:
 
     def part(self, fold: int, rows: np.ndarray, seen: Catalog) -> Part:
         """`seen` is an observation of the training galaxies `rows`, which are all in `fold`."""
-        space = self.data.space
-        found = self.indexes[fold].search(space.magnitudes(seen), self.count)
-        found = found._replace(rows=self.others[fold].take(found.rows))
-        return Part(fold, rows, Batch(space, space.inputs(seen), found))
+        batch = make_batch(self.data.space, self.indexes[fold], seen, self.count)
+        neighbors = batch.neighbors._replace(rows=self.others[fold].take(batch.neighbors.rows))
+        return Part(fold, rows, replace(batch, neighbors=neighbors))
 
 
 @dataclass(frozen=True, eq=False)

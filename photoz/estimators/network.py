@@ -54,8 +54,8 @@ class Networks:
         point = (points * shares).sum(axis=1)
         disagreement = (np.square(points - point[:, None]) * shares).sum(axis=1)
         weights *= shares[:, None]
-        flat = (values.reshape(len(batch), -1) for values in (weights, means, widths))
-        return Mixture(next(flat), next(flat), next(flat), point, disagreement)
+        weights, means, widths = (each.reshape(len(batch), -1) for each in (weights, means, widths))
+        return Mixture(weights, means, widths, point, disagreement)
 
     def check(self, space: FeatureSpace, training_rows: int) -> None:
         require(self.perceptrons and 0 < self.wariness < 1, "network")
