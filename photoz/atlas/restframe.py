@@ -1,0 +1,168 @@
+"""What an object's photometry says of its spectrum, at a given redshift."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from photoz.atlas.population import (
+    CLASS_OF_TYPE,
+    COLUMNS,
+    GALAXY,
+    KNOTS,
+    NODES,
+    REDSHIFTS,
+    STAR,
+    STAR_NODE,
+    Atlas,
+    by_cell,
+)
+from photoz.atlas.projection import project, responses, transmission
+from photoz.atlas.view import MAGNITUDE, ZERO_POINT, View, unusable
+from photoz.core.errors import InputError
+from photoz.core.threads import ordered_map
+from photoz.filters.curves import Filter
+
+# The rest wavelengths in Å of the spectra that are drawn, and the width in ln λ of their lines.
+WAVELENGTHS = np.geomspace(KNOTS[0], KNOTS[-1], 3000)
+LINE_WIDTH = 0.003
+BLOCK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """The spectra that the atlas expects of some objects, on the survey's zero points.
+
+    Attributes:
+        wavelength: (rows, 3000) Observed wavelengths in Å.
+        flux: (rows, 3000) f_nu in nJy. Emission lines have their flux, at an arbitrary width.
+        photometry: (rows, B) The same objects' fluxes in nJy in the view's bands.
+    """
+
+    wavelength: np.ndarray
+    flux: np.ndarray
+    photometry: np.ndarray
+
+
+def best_spectra(
+    atlas: Atlas,
+    view: View,
+    flux: np.ndarray,
+    error: np.ndarray,
+    redshift: np.ndarray,
+    kind: int = GALAXY,
+) -> Spectra:
+    """The spectrum of each of a few objects at a given redshift, averaged over the types that fit.
+
+    Args:
+        atlas: The atlas that the view is of. A calibration has its own.
+        view: The atlas through the survey's filters.
+        flux: (rows, bands) in nJy, as for `posterior`.
+        error: The same shape.
+        redshift: (rows,) A row with none, or one outside 0 to 12, gives NaN. Stars need 0.
+        kind: GALAXY, QUASAR or STAR.
+    """
+    columns = np.broadcast_to(
+        np.eye(len(COLUMNS), dtype=np.float32), (NODES, len(COLUMNS), len(COLUMNS))
+    )
+    others = np.concatenate([view.table, project(atlas, columns)[0]], axis=1)
+    fitted = np.exp(_expected(view, others, flux, error, redshift, kind)[0])
+    photometry, spectra = np.split(fitted, [len(view.bands)], axis=1)
+    redshift = np.asarray(redshift)[:, None]
+    passed = transmission(WAVELENGTHS, np.nan_to_num(redshift).clip(0))
+    gains = np.exp(MAGNITUDE * view.offsets)
+    return Spectra(
+        WAVELENGTHS * (1 + redshift),
+        _drawn(spectra) * passed * np.median(gains),
+        photometry * gains,
+    )
+
+
+def type_spectra(atlas: Atlas, redshift: float = 0.5) -> np.ndarray:
+    """Each type's mean f_nu on WAVELENGTHS, (types, 3000), as it is at a redshift.
+
+    Each is 1 at 5500 Å, and shown before any intergalactic absorption. `CLASS_OF_TYPE` says which
+    rows are galaxies, quasars and stars.
+    """
+    nodes = [np.abs(REDSHIFTS - redshift).argmin(), STAR_NODE]
+    amplitudes = np.concatenate([atlas.evolution[:, :, node] for node in nodes], axis=1)
+    spectra = _drawn(np.exp(atlas.spectra + np.einsum("kt,ktw->tw", amplitudes, atlas.modes)))
+    return spectra / spectra[:, [np.searchsorted(WAVELENGTHS, 5500)]]
+
+
+def rest_magnitudes(
+    atlas: Atlas,
+    view: View,
+    flux: np.ndarray,
+    error: np.ndarray,
+    redshift: np.ndarray,
+    filters: Sequence[Filter],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Galaxies' rest-frame AB magnitudes, such that the absolute one is this less the distance modulus.
+
+    They are the posterior mean over types and modes, with the redshift taken as exact. The view's
+    offsets correct the colours, but the survey's mean zero point is kept.
+
+    Args:
+        atlas: The atlas that the view is of. A calibration has its own.
+        view: The atlas through the survey's filters.
+        flux: (rows, bands) in nJy, as for `posterior`.
+        error: The same shape.
+        redshift: (rows,) A row with none, or one outside 0 to 12, or no flux, gives NaN.
+        filters: The rest-frame filters.
+
+    Returns:
+        The magnitudes and their errors, both (rows, filters).
+
+    Raises:
+        InputError: If the atlas cannot use one of the filters.
+    """
+    for band, reason in unusable(filters).items():
+        raise InputError(f"There is no rest-frame magnitude in band {band}: {reason}.")
+    at_rest = responses(filters)[[STAR_NODE] * NODES]
+    others = project(atlas, at_rest)[0]
+    view = replace(view, offset_covariance=0 * view.offset_covariance)
+
+    def block(start: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = slice(start, start + BLOCK)
+        return _expected(view, others, flux[rows], error[rows], redshift[rows], GALAXY)
+
+    blocks = ordered_map(block, range(0, max(1, len(flux)), BLOCK))
+    logs, variances = map(np.concatenate, zip(*blocks, strict=True))
+    logs -= np.log1p(np.clip(redshift, 0, None))[:, None]  # redshift squeezes the band
+    return ZERO_POINT - np.median(view.offsets) - logs / MAGNITUDE, np.sqrt(variances) / MAGNITUDE
+
+
+def _expected(
+    view: View,
+    others: np.ndarray,
+    flux: np.ndarray,
+    error: np.ndarray,
+    redshift: np.ndarray,
+    kind: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of ln(flux / nJy) in the bands of another table, (rows, those bands)."""
+    known = (redshift >= 0) & (redshift <= view.redshifts[-1])
+    known &= np.isfinite(flux[:, view.bands]).any(axis=1)
+    place = np.interp(np.where(known, redshift, 0), view.redshifts, np.arange(STAR_NODE))
+    below = np.minimum(place.astype(int), STAR_NODE - 2)
+    rows, own = view.prepare(flux, error), by_cell(CLASS_OF_TYPE) == kind
+    mean, square = np.zeros((2, len(flux), others.shape[1]))
+    for nodes, share in ((below, below + 1 - place), (below + 1, place - below)):
+        nodes = np.full_like(nodes, STAR_NODE) if kind == STAR else nodes
+        logs, means, variances = view.expect(rows, nodes, others)
+        logs = np.where(own[nodes], logs, -np.inf).astype(float)
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        weights *= share[:, None] / weights.sum(axis=1, keepdims=True)
+        mean += np.einsum("rt,rbt->rb", weights, means)
+        square += np.einsum("rt,rbt->rb", weights, variances + np.float64(means) ** 2)
+    mean[~known] = np.nan
+    return mean, (square - mean**2).clip(0)
+
+
+def _drawn(spectra: np.ndarray) -> np.ndarray:
+    """Spectra on WAVELENGTHS, from their values at the knots and their lines' fluxes."""
+    continuum = [np.interp(WAVELENGTHS, KNOTS, row) for row in np.eye(len(KNOTS))]
+    apart = np.log(WAVELENGTHS / COLUMNS[len(KNOTS) :, None]) / LINE_WIDTH
+    lines = np.exp(-0.5 * apart**2) / (LINE_WIDTH * np.sqrt(2 * np.pi))
+    return spectra @ np.concatenate([continuum, lines])
