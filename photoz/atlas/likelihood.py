@@ -161,7 +161,7 @@ def _eliminate(normal: np.ndarray) -> Vector:
 @inline
 def _weigh(
     cells: Cells, node: int, rows: Rows, row: int, equations: np.ndarray, normal: np.ndarray
-) -> tuple[Vector, Vector, Vector, float]:
+) -> tuple[Vector, Vector, Vector, np.float32]:
     """ln(P L), chi² and x of a node's cells, and nu + n - 1. Leaves M factorised in `normal`."""
     prior, reference, zero = cells.prior, rows.references[row], repeat(single(0))
     matched = load(cells.table, (node, reference, FLUX, 0)) * cells.calibration[GAIN, reference]
@@ -196,7 +196,7 @@ def _shares(weights: Vector) -> tuple[float, Vector, Vector]:
 @inline
 def _midpoint(
     before: float, left: float, right: float, after: float, worth: float, straight: float
-) -> tuple[float, bool]:
+) -> tuple[np.float32, bool]:
     """Interpolate ln(chance) between the middle two of four nodes; and must it be computed?
 
     It must if either is above `worth`, unless the curve bends by less than `straight`.
@@ -324,7 +324,7 @@ def differentiate(
     by_table: np.ndarray,
     by_prior: np.ndarray,
 ) -> None:
-    """Add up the gradient of Σ pulls × ln(Σ P L over a node's galaxies, or over its quasars).
+    """Add up the gradient of Σ pulls * ln(Σ P L over a node's galaxies, or over its quasars).
 
     `pulls` is shaped as a scan's chances. Nodes that pull weakly are sampled, without bias, so
     that a row costs about `draws` nodes.

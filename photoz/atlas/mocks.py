@@ -79,8 +79,8 @@ class Simulator:
                 f"The magnitude limits are {bright:g} and {faint:g}: give a brighter and a "
                 f"fainter one, between {BRIGHTEST:g} and {FAINTEST:g}."
             )
-        ends = np.interp([bright, faint], self._edges, self._counts)
-        return np.interp(rng.uniform(*ends, count), self._counts, self._edges)
+        low, high = np.interp([bright, faint], self._edges, self._counts)
+        return np.interp(rng.uniform(low, high, count), self._counts, self._edges)
 
     def draw(self, magnitudes: np.ndarray, rng: np.random.Generator) -> Mock:
         """One object for each true AB magnitude. Past 10 or 32, colours stay as they are there.
@@ -115,5 +115,7 @@ class Simulator:
         logs += self._scatter.take(cells, axis=0) * rng.standard_normal(logs.shape, np.float32)
         spread = np.sqrt(view.freedom / rng.chisquare(view.freedom, (count, 1))).clip(0, WIDEST)
         logs = logs * np.float32(spread) + self._levels.take(cells, axis=0)
-        logs += np.float32(MAGNITUDE * (ZERO_POINT - magnitudes) - logs[:, self._band])[:, None]
+        logs += (MAGNITUDE * (ZERO_POINT - magnitudes) - logs[:, self._band]).astype(np.float32)[
+            :, None
+        ]
         return redshift * (nodes != STAR_NODE), self._types[cells], np.exp(logs)

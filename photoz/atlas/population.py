@@ -35,7 +35,7 @@ NODES = STEPS + 2
 _EDGES = (600, 900, 3000, 7000, 11000, 25000, 60000)
 _COUNTS = (6, 80, 85, 22, 20, 14)
 KNOTS = np.concatenate(
-    [np.geomspace(*_EDGES[n : n + 2], count, endpoint=False) for n, count in enumerate(_COUNTS)]
+    [np.geomspace(_EDGES[n], _EDGES[n + 1], size, endpoint=False) for n, size in enumerate(_COUNTS)]
     + [_EDGES[-1:]]
 )
 # Each line's wavelength, and its strength against H alpha in a typical star-forming galaxy.

@@ -79,7 +79,9 @@ def posterior(view: View, flux: np.ndarray, error: np.ndarray) -> Posterior:
     odds = np.log(classes[:, GALAXY] / classes[:, GALAXY + 1 :].sum(axis=1))
     rest = *found.summary[:, [LUMINOSITY, TYPE]].T, evidence, np.log(galaxy_misfit + 0.01), odds
     features[:, -len(rest) :] = np.stack(rest, axis=1)
-    return Posterior(view.redshifts, *densities, classes, evidence, misfit, features)
+    return Posterior(
+        view.redshifts, densities[GALAXY], densities[QUASAR], classes, evidence, misfit, features
+    )
 
 
 def class_chances(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,8 +95,9 @@ def class_chances(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _normalisation(view: View) -> np.ndarray:
     """The constant that the kernel leaves out of ln L, for each number of colours."""
     half, scale = view.freedom / 2, np.log(TYPICAL_WEIGHT / (view.freedom * np.pi)) / 2
-    return np.float32(
-        [lgamma(half + n / 2) - lgamma(half) + n * scale for n in range(len(view.bands))]
+    return np.array(
+        [lgamma(half + n / 2) - lgamma(half) + n * scale for n in range(len(view.bands))],
+        np.float32,
     )
 
 
@@ -137,4 +140,4 @@ def _summarise(
                 excess = (passed - 0.16 - 0.34 * wanted) / mass
                 features[row, 3 + wanted] = grid[node] + (0.5 - excess) * step
                 wanted += 1
-        features[row, 0], features[row, 1] = mean, np.sqrt(max(square - mean * mean, 0))
+        features[row, 0], features[row, 1] = mean, np.sqrt(np.maximum(square - mean * mean, 0))

@@ -84,7 +84,7 @@ def type_spectra(atlas: Atlas, redshift: float = 0.5) -> np.ndarray:
     Each is 1 at 5500 Å, and shown before any intergalactic absorption. `CLASS_OF_TYPE` says which
     rows are galaxies, quasars and stars.
     """
-    nodes = [np.abs(REDSHIFTS - redshift).argmin(), STAR_NODE]
+    nodes = [int(np.abs(REDSHIFTS - redshift).argmin()), STAR_NODE]
     amplitudes = np.concatenate([atlas.evolution[:, :, node] for node in nodes], axis=1)
     spectra = _drawn(np.exp(atlas.spectra + np.einsum("kt,ktw->tw", amplitudes, atlas.modes)))
     return spectra / spectra[:, [np.searchsorted(WAVELENGTHS, 5500)]]
@@ -98,7 +98,7 @@ def rest_magnitudes(
     redshift: np.ndarray,
     filters: Sequence[Filter],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Galaxies' rest-frame AB magnitudes, such that the absolute one is this less the distance modulus.
+    """Galaxies' rest-frame AB magnitudes: the absolute ones plus the distance modulus.
 
     They are the posterior mean over types and modes, with the redshift taken as exact. The view's
     offsets correct the colours, but the survey's mean zero point is kept.
@@ -141,7 +141,7 @@ def _expected(
     redshift: np.ndarray,
     kind: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of ln(flux / nJy) in the bands of another table, (rows, those bands)."""
+    """The mean and variance of ln(flux / nJy) in another table's bands, (rows, those bands)."""
     known = (redshift >= 0) & (redshift <= view.redshifts[-1])
     known &= np.isfinite(flux[:, view.bands]).any(axis=1)
     place = np.interp(np.where(known, redshift, 0), view.redshifts, np.arange(STAR_NODE))
@@ -155,7 +155,7 @@ def _expected(
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         weights *= share[:, None] / weights.sum(axis=1, keepdims=True)
         mean += np.einsum("rt,rbt->rb", weights, means)
-        square += np.einsum("rt,rbt->rb", weights, variances + np.float64(means) ** 2)
+        square += np.einsum("rt,rbt->rb", weights, variances + means.astype(float) ** 2)
     mean[~known] = np.nan
     return mean, (square - mean**2).clip(0)
 

@@ -81,7 +81,7 @@ def diagnose(atlas: Atlas, sample: Sample) -> list[Finding]:
         flux=sample.flux[:, measured],
         error=sample.error[:, measured],
     )
-    findings = []
+    findings: list[Finding] = []
     worth = max(WORTH, WORTH * len(measured) / 8) + 10 / len(sample.flux)
     with threadpool_limits(1):
         fit = _fit(atlas, sample)

@@ -93,7 +93,7 @@ def ascend(
             )
             for name, change in changes.items()
         }
-        atlas = replace(start, **moved)
+        atlas = replace(start, **moved, credits=start.credits)
         advance(1)
     for each in surveys:
         each.look_through(atlas)

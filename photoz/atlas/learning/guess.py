@@ -35,28 +35,28 @@ BROAD_LINES = {
 }
 
 
-def _step(wavelength, ratio, width=0.012):
+def _step(wavelength: float, ratio: float | np.ndarray, width: float = 0.012) -> np.ndarray:
     return 1 / ratio + (1 - 1 / ratio) * (1 + np.tanh((COLUMNS / wavelength - 1) / width / 2)) / 2
 
 
-def _bump(wavelength, width):
+def _bump(wavelength: float, width: float) -> np.ndarray:
     return np.exp(-0.5 * (np.log(COLUMNS / wavelength) / width) ** 2)
 
 
-def _blackbody(temperature):
+def _blackbody(temperature: float | np.ndarray) -> np.ndarray:
     scale = 1.4388e8 / temperature
     return (
         (4500 / COLUMNS) ** 3 * np.expm1(scale / 4500) / np.expm1(np.minimum(scale / COLUMNS, 60))
     )
 
 
-def _youth():
+def _youth() -> tuple[np.ndarray, np.ndarray]:
     """Each galaxy type's place from quiescent (0) to starburst (1), and its dust."""
     place = np.arange(GALAXY_TYPES)
     return place / (GALAXY_TYPES - 1), np.array([0.0, 0.7, 0.25])[place % 3]
 
 
-def _galaxies():
+def _galaxies() -> np.ndarray:
     youth, dust = (each[:, None] for each in _youth())
     share = 0.004 + 0.99 * youth**2
     old = (0.85 * _blackbody(4700) + 0.02 * _blackbody(2900)) * _step(3980, 1.55) * _step(2900, 1.8)
@@ -69,7 +69,7 @@ def _galaxies():
     return np.log(flux) - dust * ((COLUMNS.clip(1000) / 4500) ** -0.8 - 1)
 
 
-def _quasars():
+def _quasars() -> np.ndarray:
     lines = sum(width / at * _bump(at, 0.016) / 0.04 for at, width in BROAD_LINES.items())
     tilt = np.linspace(0.2, 1.0, QUASAR_TYPES)[:, None]
     continuum = (COLUMNS / 4500) ** tilt * np.minimum(COLUMNS / 1100, 1) ** 1.3
@@ -77,7 +77,7 @@ def _quasars():
     return np.log(np.where(IS_LINE, 1e-4, continuum * (1 + lines)))
 
 
-def _stars():
+def _stars() -> np.ndarray:
     temperature = 1e4 / np.interp(np.arange(LANES), [0, 4, LANES - 1], [0.4, 1.3, 4.0])[:, None]
     balmer = 1 + 1.6 * np.exp(-0.5 * (np.log(temperature / 8500) / 0.3) ** 2)
     metals = 1 + 1.0 / (1 + (temperature / 5500) ** 8)
@@ -127,7 +127,7 @@ def first_guess() -> Atlas:
     arrays["height"][stars], arrays["knee"][stars] = 10.5, 0.921 * (31.4 - 16)
     arrays["slope"][stars] = np.linspace(0, -0.5, LANES)
     arrays["cutoff"][stars] = np.log(0.05)
-    return Atlas(**{name: array.astype(np.float32) for name, array in arrays.items()})
+    return Atlas(**{name: array.astype(np.float32) for name, array in arrays.items()}, credits=())
 
 
 def root(covariance: np.ndarray) -> np.ndarray:
@@ -140,17 +140,17 @@ def root(covariance: np.ndarray) -> np.ndarray:
 
 def smooth(places: np.ndarray, *terms: tuple[float, float]) -> np.ndarray:
     apart = places[:, None] - places
-    return sum(size**2 * np.exp(-0.5 * (apart / length) ** 2) for size, length in terms)
+    return np.sum([size**2 * np.exp(-0.5 * (apart / length) ** 2) for size, length in terms], 0)
 
 
 @cache
 def freedoms() -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    def across_types(own, count):
+    def across_types(own: float, count: int) -> np.ndarray:
         same = SAME_CLASS
         near = smooth(np.arange(len(same)), (0.7, 1e3), (0.6, LANES / 5), (own, 1e-3))
         return root((same * near)[:count, :count])
 
-    def along_spectrum(broad, medium, fine, lines):
+    def along_spectrum(broad: float, medium: float, fine: float, lines: float) -> np.ndarray:
         logs = np.log(COLUMNS)
         detail = np.interp(logs, np.log([7000, 12000]), [1, 0.4])
         covariance = smooth(logs, (broad, 0.7), (medium, 0.15))
@@ -161,7 +161,7 @@ def freedoms() -> dict[str, tuple[np.ndarray, np.ndarray]]:
             covariance + lines**2 * np.outer(IS_LINE, IS_LINE) * (1 + 0.5 * np.eye(len(logs)))
         )
 
-    def along_redshift(broad, fine):
+    def along_redshift(broad: float, fine: float) -> np.ndarray:
         return root(smooth(np.append(LOG_REDSHIFTS, 100), (broad, 0.8), (fine, 0.2)))
 
     own = 0.4

@@ -37,7 +37,9 @@ WRONG = 0.005  # the density in ln(1 + z) of wrong redshifts, which are about 1%
 DRAWS = 12  # nodes that a row's gradient is taken at
 
 _KNOTS = np.linspace(0, STAR_NODE - 1, 21)  # the nodes between which a change of prior is linear
-_HATS = np.float32([np.interp(range(NODES), _KNOTS, row, right=0) for row in np.eye(len(_KNOTS))]).T
+_HATS = np.array(
+    [np.interp(range(NODES), _KNOTS, row, right=0) for row in np.eye(len(_KNOTS))], np.float32
+).T
 _IS_GALAXY = CLASS_OF_TYPE == GALAXY
 
 
@@ -96,9 +98,9 @@ def labels(redshift: np.ndarray, classes: np.ndarray, widths: np.ndarray) -> np.
 
     The density is in ln(1 + z), and smoothed by `widths`. For a star it is the chance of a star.
     """
-    grid = np.float32(LOG_REDSHIFTS)
-    known = np.float32(np.log1p(redshift)).clip(grid[0], grid[-1])[:, None]
-    reach = np.maximum(np.gradient(grid), np.float32(np.sqrt(6) * widths)[:, None])
+    grid = LOG_REDSHIFTS.astype(np.float32)
+    known = np.log1p(redshift).astype(np.float32).clip(grid[0], grid[-1])[:, None]
+    reach = np.maximum(np.gradient(grid), (np.sqrt(6) * widths).astype(np.float32)[:, None])
     triangles = (1 - np.abs(grid - known) / reach).clip(0) / reach
     truth = np.zeros((len(known), 2, NODES), np.float32)
     stars = classes == STAR
@@ -145,16 +147,16 @@ def score(
 
     def differentiate(rows: Rows, pulls: np.ndarray) -> np.ndarray:
         by_band = np.zeros((len(pulls), *cells.calibration.shape), np.float32)
-        by_type = np.zeros((len(pulls), 2, LANES), np.float32)
-        likelihood.differentiate(cells, rows, pulls, DRAWS, by_band, by_type, by_table, by_prior)
-        by_band = (by_band * np.float32(chain)).reshape(len(pulls), -1)
-        by_height, by_type = pulls[:, GALAXY] @ _HATS, by_type.reshape(len(pulls), -1)
+        by_lane = np.zeros((len(pulls), 2, LANES), np.float32)
+        likelihood.differentiate(cells, rows, pulls, DRAWS, by_band, by_lane, by_table, by_prior)
+        by_own = (by_band * np.array(chain, np.float32)).reshape(len(pulls), -1)
+        by_height, by_type = pulls[:, GALAXY] @ _HATS, by_lane.reshape(len(pulls), -1)
         by_class = by_type @ np.eye(3, dtype=np.float32)[CLASS_OF_TYPE]
         relative = rows.relative[:, None]
-        return np.hstack([by_band, by_height, by_height * relative, by_type, by_class * relative])
+        return np.hstack([by_own, by_height, by_height * relative, by_type, by_class * relative])
 
     chances, classes, evidence = _joint(view.scan(rows))
-    weights = np.float32(weights)
+    weights = weights.astype(np.float32)
     pulls, values = chances * (colours * weights)[:, None, None], colours * evidence
     if truth is not None:
         matched = truth * chances
@@ -168,7 +170,7 @@ def score(
     expected, _, counts = _joint(view.scan(others))
     values -= colours * (counts[places] * parts).sum(axis=1)
     parts = parts * (colours * weights)[:, None]
-    loads = np.float32(np.bincount(places.ravel(), parts.ravel()) + 1e-6)
+    loads = (np.bincount(places.ravel(), parts.ravel()) + 1e-6).astype(np.float32)
     by_other = differentiate(others, -loads[:, None, None] * expected) / loads[:, None]
     by_terms += np.einsum("rn,rnt->rt", parts, by_other[places])
     return Score(values, classes, by_terms, by_table, by_prior)

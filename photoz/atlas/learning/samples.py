@@ -139,5 +139,5 @@ def _band(flux: np.ndarray, error: np.ndarray) -> tuple[float, ...]:
     if len(relative) >= ENOUGH:
         least, next_least = np.quantile(relative, [0.02, 0.1])
         padding = least if next_least < 1.1 * least < 0.13 else 0.0
-    good = np.mean(flux > GOOD_SIGNAL * np.where(known, error, depth))
+    good = float(np.mean(flux > GOOD_SIGNAL * np.where(known, error, depth)))
     return depth, np.hypot(depth, faintest / 2), padding, good, faint / faintest, middle

@@ -134,7 +134,7 @@ def _held_out_gain(atlas: Atlas, surveys: list[Survey]) -> float:
 
 
 def _alike(*samples: Sample) -> tuple[list[Sample], bool]:
-    """Samples without redshifts, weighted to the brightnesses that they share; and were there any?"""
+    """Samples without redshifts, weighted to the brightnesses they share; and are there any?"""
     samples = tuple(replace(each, redshift=None).thinned(10 * ROWS) for each in samples)
     band = np.argmax(
         np.min(
