@@ -82,13 +82,11 @@ def stages_of(config: Config) -> dict[str, Stage]:
         stages["distil"] = Stage(DISTIL, given | sampling.changed(), folder / "distilled.h5")
     given = {"model": model, "catalog": files.target} | config.pick(ShardOptions).changed()
     stages["predict"] = Stage(PREDICT, given | target.changed(), config.pdf_output)
-    given = results | config.pick(ReportOptions, "report.").changed()
+    if files.truth and files.truth == files.target:  # then it is read as the target is
+        results |= replace(sampling, weight=None).changed("truth_")
     if files.truth:
-        # A truth that is the target itself is read as the target is.
-        given |= (
-            replace(sampling, weight=None).changed("truth_") if files.truth == files.target else {}
-        )
-        given |= {"truth": files.truth} | config.pick(ReadOptions, "truth_").changed("truth_")
+        results |= {"truth": files.truth} | config.pick(ReadOptions, "truth_").changed("truth_")
+    given = results | config.pick(ReportOptions, "report.").changed()
     stages["report"] = Stage(EVALUATE, given, folder / "report")
     if "nz" in config.sections:
         given = results | config.pick(NzOptions, "nz.").changed()

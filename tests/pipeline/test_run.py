@@ -26,6 +26,7 @@ def test_every_stage_runs_once(write_config, tmp_path):
     assert photoz.run(write_config(text)) == ["simulate", *UP_TO_THE_PDFS, "report", "nz"]
     metrics = json.loads((tmp_path / "output/report/metrics.json").read_text())
     assert 0 < metrics["sigma68"] < 0.15
+    assert photoz.read_nz(tmp_path / "output/nz.fits").details["true_count"].sum() == 900
     assert photoz.run(write_config("threads = 1\n" + text)) == []
     assert photoz.run(write_config(text.replace("bins = 2", "bins = 3"))) == ["nz"]
 

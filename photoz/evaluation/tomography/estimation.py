@@ -102,7 +102,11 @@ def nz(
     inputs = [*pdfs.paths, *pdfs.provenance.get("inputs", ()), *filter(None, models)]
     known = None
     if truth is not None:
-        check_joined(pdfs, join.truth, target, matches := join.matches(), reading.cut)
+        matches = join.matches()
+        # A run gives its report's truth here too, and that may hold classes alone.
+        check_joined(
+            pdfs, join.truth, target, matches, reading.cut, has_classes=join.truth.has_labels
+        )
         known, provenance["truth"] = matches.columns, join.truth.name
         inputs += join.truth.paths
     spectra = weigh_spectra(found, target.sample, target.is_selection)
