@@ -138,6 +138,7 @@ def test_lssts_figures_are_qps_and_outliers_cannot_hide(make_pdfs):
         (None, (), set()),
         ("hsc", (), set()),
         ("decam", (), {"DES"}),
+        ("decam,y=vista", (), set()),
         ("lsst", (), {"LSST"}),
         ("decam", ("none",), set()),
         ("hsc", ("des", "lsst"), {"DES", "LSST"}),

@@ -18,7 +18,8 @@ from photoz.core.statistics import deviation, mean, quantiles, sigma68
 from photoz.core.tables import Columns
 from photoz.model.model import Model
 
-INSTRUMENTS = {"decam": "des", "lsst": "lsst"}
+# Each survey's camera, and the filters that tell its data from others of that camera's.
+SIGNATURES = {"des": ("decam", "grizy"), "lsst": ("lsst", "")}
 IQR_OF_A_GAUSSIAN = 1.349
 LEAST_LSST_OUTLIER = 0.06
 
@@ -63,11 +64,19 @@ REQUIREMENTS = (
 
 
 def surveys_of(model: Model | None, asked: Sequence[str]) -> list[str]:
-    """The surveys to test: those asked for, or the one whose camera took the reference band."""
+    """The surveys to test: those asked for, or the one that the model's bands are of.
+
+    Its camera must have taken the reference band. Of DECam's wide surveys only DES has the Y band,
+    so DELVE's and the Legacy Surveys' data are not taken for it.
+    """
     if asked or not model:
         return [survey for survey in dict.fromkeys(asked) if survey != "none"]
-    cameras = [each.instrument for each in model.needs.filters if each.band == model.reference_band]
-    return [INSTRUMENTS[camera] for camera in cameras if camera in INSTRUMENTS]
+    cameras = {each.band: each.instrument for each in model.needs.filters}
+    return [
+        survey
+        for survey, (camera, bands) in SIGNATURES.items()
+        if all(cameras.get(band) == camera for band in (model.reference_band, *bands))
+    ]
 
 
 def survey_figures(scores: Columns, survey: str) -> dict[str, float]:
