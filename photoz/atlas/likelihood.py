@@ -29,11 +29,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray
 
-from photoz.atlas.lanes import add, exp, log, reserve, sqrt, total
 from photoz.atlas.population import GALAXY_TYPES, MODES, NODES, STAR, STAR_NODE, STEPS
 from photoz.core import compiled
 from photoz.core.compiled import inline, kernel, single
-from photoz.core.vectors import LANES, load, lowest, maximum, repeat, store
+from photoz.core.vectors import (
+    LANES,
+    add,
+    exp,
+    load,
+    log,
+    lowest,
+    maximum,
+    repeat,
+    reserve,
+    sqrt,
+    store,
+    total,
+)
 
 MOST_BANDS = 64
 

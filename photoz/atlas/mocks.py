@@ -6,7 +6,8 @@ import numpy as np
 
 from photoz.atlas.likelihood import FLUX, VARIANCE
 from photoz.atlas.population import CLASS_OF_TYPE, GALAXY, MODES, NODES, STAR, STAR_NODE, by_cell
-from photoz.atlas.view import MAGNITUDE, ZERO_POINT, View
+from photoz.atlas.view import View
+from photoz.catalog.catalog import PER_MAGNITUDE, ZERO_POINT
 from photoz.core.errors import InputError
 from photoz.core.vectors import LANES
 
@@ -39,7 +40,7 @@ class Simulator:
     Args:
         view: From `see`, for the population as it is; or calibrated, for that of a survey.
         band: Which of the view's bands the magnitudes are in; by default its reference band.
-        kind: GALAXY, QUASAR or STAR.
+        kind: The atlas's GALAXY, QUASAR or STAR.
     """
 
     def __init__(self, view: View, band: int | None = None, kind: int = GALAXY) -> None:
@@ -50,7 +51,7 @@ class Simulator:
         own = by_cell(CLASS_OF_TYPE) == kind
         self._nodes, self._lanes = np.nonzero(own)
         self._types = self._lanes + LANES * (kind == STAR)
-        middles = MAGNITUDE * (ZERO_POINT - self._edges[1:] + STEP / 2)
+        middles = PER_MAGNITUDE * (ZERO_POINT - self._edges[1:] + STEP / 2)
         rows = view.colourless(np.full(len(middles) * NODES, self._band), middles.repeat(NODES))
         logs = view.expect(rows, np.tile(np.arange(NODES), len(middles)))[0]
         logs = logs.reshape(-1, NODES, LANES)[:, own].astype(float)
@@ -60,9 +61,11 @@ class Simulator:
         # One rising table for all magnitudes: step n's cumulative chances run from n to n + 1.
         self._cumulative = (cumulative / cumulative[:, -1:] + np.arange(len(logs))[:, None]).ravel()
         table = view.table[self._nodes, :, :, self._lanes]
-        self._levels = np.float32(np.log(table[:, :, FLUX]) + MAGNITUDE * view.offsets)
+        self._levels = np.float32(np.log(table[:, :, FLUX]) + PER_MAGNITUDE * view.offsets)
         self._modes = np.ascontiguousarray(table[:, :, FLUX + 1 : VARIANCE])
-        self._scatter = np.float32(np.sqrt(table[:, :, VARIANCE] + (MAGNITUDE * view.floors) ** 2))
+        self._scatter = np.float32(
+            np.sqrt(table[:, :, VARIANCE] + (PER_MAGNITUDE * view.floors) ** 2)
+        )
 
     def magnitudes(
         self, count: int, bright: float, faint: float, rng: np.random.Generator
@@ -99,6 +102,7 @@ class Simulator:
         return mock
 
     def _block(self, magnitudes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """The redshifts, types and fluxes of a few objects: a cell for each, then its scatter."""
         count, view = len(magnitudes), self._view
         steps = ((magnitudes - BRIGHTEST) // STEP).clip(0, len(self._edges) - 2)
         marks = steps + rng.random(count).clip(1e-9, 1 - 1e-9)
@@ -115,7 +119,7 @@ class Simulator:
         logs += self._scatter.take(cells, axis=0) * rng.standard_normal(logs.shape, np.float32)
         spread = np.sqrt(view.freedom / rng.chisquare(view.freedom, (count, 1))).clip(0, WIDEST)
         logs = logs * np.float32(spread) + self._levels.take(cells, axis=0)
-        logs += (MAGNITUDE * (ZERO_POINT - magnitudes) - logs[:, self._band]).astype(np.float32)[
-            :, None
-        ]
+        logs += (PER_MAGNITUDE * (ZERO_POINT - magnitudes) - logs[:, self._band]).astype(
+            np.float32
+        )[:, None]
         return redshift * (nodes != STAR_NODE), self._types[cells], np.exp(logs)

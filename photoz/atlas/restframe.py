@@ -18,7 +18,8 @@ from photoz.atlas.population import (
     by_cell,
 )
 from photoz.atlas.projection import project, responses, transmission
-from photoz.atlas.view import MAGNITUDE, ZERO_POINT, View, unusable
+from photoz.atlas.view import View, unusable
+from photoz.catalog.catalog import PER_MAGNITUDE, ZERO_POINT
 from photoz.core.errors import InputError
 from photoz.core.threads import ordered_map
 from photoz.filters.curves import Filter
@@ -60,7 +61,7 @@ def best_spectra(
         flux: (rows, bands) in nJy, as for `posterior`.
         error: The same shape.
         redshift: (rows,) A row with none, or one outside 0 to 12, gives NaN. Stars need 0.
-        kind: GALAXY, QUASAR or STAR.
+        kind: The atlas's GALAXY, QUASAR or STAR.
     """
     columns = np.broadcast_to(
         np.eye(len(COLUMNS), dtype=np.float32), (NODES, len(COLUMNS), len(COLUMNS))
@@ -70,7 +71,7 @@ def best_spectra(
     photometry, spectra = np.split(fitted, [len(view.bands)], axis=1)
     redshift = np.asarray(redshift)[:, None]
     passed = transmission(WAVELENGTHS, np.nan_to_num(redshift).clip(0))
-    gains = np.exp(MAGNITUDE * view.offsets)
+    gains = np.exp(PER_MAGNITUDE * view.offsets)
     return Spectra(
         WAVELENGTHS * (1 + redshift),
         _drawn(spectra) * passed * np.median(gains),
@@ -130,7 +131,9 @@ def rest_magnitudes(
     blocks = ordered_map(block, range(0, max(1, len(flux)), BLOCK))
     logs, variances = map(np.concatenate, zip(*blocks, strict=True))
     logs -= np.log1p(np.clip(redshift, 0, None))[:, None]  # redshift squeezes the band
-    return ZERO_POINT - np.median(view.offsets) - logs / MAGNITUDE, np.sqrt(variances) / MAGNITUDE
+    return ZERO_POINT - np.median(view.offsets) - logs / PER_MAGNITUDE, np.sqrt(
+        variances
+    ) / PER_MAGNITUDE
 
 
 def _expected(

@@ -7,16 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from photoz.atlas import likelihood
-from photoz.atlas.lanes import aligned
 from photoz.atlas.likelihood import FLUX, HEIGHT, LEAN, MOST_BANDS, VARIANCE, Cells, Rows, Scan
 from photoz.atlas.population import CLASSES, MODES, NODES, REDSHIFTS, Atlas
 from photoz.atlas.projection import project, responses
+from photoz.catalog.catalog import PER_MAGNITUDE, ZERO_POINT
 from photoz.core.errors import InputError, require
-from photoz.core.vectors import LANES
+from photoz.core.vectors import LANES, aligned
 from photoz.filters.curves import Filter
 
-ZERO_POINT = 31.4  # the AB magnitude of 1 nJy
-MAGNITUDE = 0.4 * float(np.log(10))  # in ln(flux)
 SHORTEST, LONGEST = 1000.0, 50_000.0  # the effective wavelengths in Å that the atlas covers
 USUAL_REFERENCE = 8000.0  # Å
 GOOD_SIGNAL = 5.0  # below this signal-to-noise ratio, an object's best band is its reference
@@ -67,7 +65,7 @@ class View:
     depths: np.ndarray
     limits: np.ndarray
     reference: int
-    pivot: float = (ZERO_POINT - 22) * MAGNITUDE
+    pivot: float = float(PER_MAGNITUDE * (ZERO_POINT - 22))
     change: np.ndarray = field(default_factory=lambda: np.zeros((2, NODES, LANES), np.float32))
     class_shares: np.ndarray = field(default_factory=lambda: np.full(len(CLASSES), np.nan))
     redshifts: np.ndarray = field(default_factory=REDSHIFTS.copy)
@@ -120,14 +118,19 @@ class View:
         prior = aligned(self.prior.copy())
         prior[:, HEIGHT] += self.change[0]
         prior[:, LEAN] += self.change[1]
-        floors = MAGNITUDE * np.hypot(self.floors, self.colour_errors)
-        calibration = [np.exp(MAGNITUDE * self.offsets), floors**2, self.error_scales**2]
+        floors = PER_MAGNITUDE * np.hypot(self.floors, self.colour_errors)
+        calibration = [np.exp(PER_MAGNITUDE * self.offsets), floors**2, self.error_scales**2]
         return Cells(
             aligned(self.table), prior, np.array(calibration, np.float32), np.float32(self.freedom)
         )
 
     def prepare(self, flux: np.ndarray, error: np.ndarray) -> Rows:
-        """Put the survey's fluxes and errors, in nJy and (rows, all its bands), as kernels do."""
+        """The survey's fluxes and errors, in nJy and (rows, all its bands), as kernels take them.
+
+        Padding is taken out of the errors, and an unknown error becomes the band's depth or limit.
+        Each row is then divided by its flux in the reference band or, where that is noisy or
+        missing, in its best band.
+        """
         flux, error = (np.asarray(each, np.float32)[:, self.bands] for each in (flux, error))
         with np.errstate(all="ignore"):  # whatever is not finite ends as unobserved
             size = np.abs(flux)
@@ -152,7 +155,12 @@ class View:
         return self._rows(np.stack(seen, axis=2), references, np.log(unit[:, 0]))
 
     def colourless(self, references: np.ndarray, brightness: np.ndarray) -> Rows:
-        """Objects seen in one band alone, with no error. Their posterior is the prior."""
+        """Objects seen in one band alone, with no error. Their posterior is the prior.
+
+        Args:
+            references: (rows,) Which of the B bands each is seen in.
+            brightness: (rows,) Its ln(flux / nJy) there.
+        """
         seen = np.zeros((len(references), len(self.bands), 3), np.float32)
         seen[np.arange(len(seen)), references] = np.log(2), 1e-8, 1e-8
         return self._rows(seen, references, brightness)
@@ -190,7 +198,17 @@ class View:
     def expect(
         self, rows: Rows, nodes: np.ndarray, others: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The three results of `likelihood.expect`, at one node for each row."""
+        """Weigh each row at one node, and say what each type then expects in other bands.
+
+        Args:
+            rows: The objects, from `prepare`.
+            nodes: (rows,) The node of each.
+            others: The table of the other bands, from `project`; by default there are none.
+
+        Returns:
+            Each cell's ln(P L), (rows, lane); and the mean and the variance of ln(flux / nJy),
+            both (rows, other band, lane).
+        """
         others = aligned(self.table[:, :0] if others is None else others)
         logs = np.empty((len(nodes), LANES), np.float32)
         means, variances = np.empty((2, len(nodes), others.shape[1], LANES), np.float32)
@@ -216,6 +234,10 @@ def _obstacle(band: Filter) -> str | None:
 
 def see(atlas: Atlas, filters: Sequence[Filter]) -> View:
     """The atlas through some filters, uncalibrated: it takes their photometry at its word.
+
+    Args:
+        atlas: The population.
+        filters: One for each of a survey's bands. Those that are `unusable` are left out.
 
     Raises:
         InputError: If none of the filters is usable, or more than MOST_BANDS are.

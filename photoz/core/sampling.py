@@ -30,6 +30,16 @@ def random_rows(total: int, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(total, min(total, count), replace=False))
 
 
+def weighted_rows(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that `count` draws by weight pick, in order, and how often; the same every time.
+
+    One draw falls in each of `count` equal parts of the total weight, so few rows are repeated.
+    """
+    cumulative = np.cumsum(weights, dtype=float)
+    marks = (np.arange(count) + np.random.default_rng(0).random(count)) / count * cumulative[-1]
+    return np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+
+
 class Reservoir:
     """A fair sample of the rows that stream past, in their order and in bounded memory.
 

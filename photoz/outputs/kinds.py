@@ -173,7 +173,8 @@ SIMULATION = Kind(
     ("train.parquet", "target.parquet"),
 )
 REPORT = Kind("part of a report", _is_of_report, _REPORT_FILES)
-RESULTS = MODEL, PDFS, NZ, CLEAN, WEIGHTS, SIMULATION, REPORT
+ATLAS = Kind("an atlas", _begins(rb"PK\x03\x04.{26}about\.npy.{0,20000}spectra\.npy"))
+RESULTS = MODEL, PDFS, NZ, CLEAN, WEIGHTS, SIMULATION, REPORT, ATLAS
 
 # What a run keeps for its own use.
 FILE_LIST = Kind("a list of a folder's files", _has_keys("photoz_files"))

@@ -14,9 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from photoz.atlas.learning.samples import Sample
 from photoz.atlas.learning.selfcal import trusted
-from photoz.atlas.learning.survey import Survey, mean_score
+from photoz.atlas.learning.terms import Survey, mean_score
 from photoz.atlas.population import Atlas
-from photoz.atlas.view import MAGNITUDE, ZERO_POINT, View, see, unusable
+from photoz.atlas.view import View, see, unusable
+from photoz.catalog.catalog import PER_MAGNITUDE, ZERO_POINT
 from photoz.core.threads import ordered_map
 from photoz.filters.curves import Filter
 from photoz.filters.instruments import first_filter, known_instruments, split_band
@@ -52,6 +53,8 @@ _Mend = tuple[Finding, Sample]  # a cause, and the sample with it undone
 
 
 class _Fit(NamedTuple):
+    """A calibration, and the mean objective of a row under it."""
+
     value: float
     view: View
 
@@ -61,6 +64,10 @@ def diagnose(atlas: Atlas, sample: Sample) -> list[Finding]:
 
     Redshifts are used if the sample has them. Faults that `calibrate` absorbs, such as offsets of
     a few tenths of a magnitude or another camera's similar filters, are not reported.
+
+    Args:
+        atlas: Usually `shipped_atlas()`.
+        sample: Of any size; 200 rows of it are used.
 
     Returns:
         Nothing if the sample fits, or has under 20 rows.
@@ -145,7 +152,8 @@ def _fit(atlas: Atlas, sample: Sample) -> _Fit:
 
 
 def _shifted(sample: Sample, offsets: np.ndarray) -> Sample:
-    factors = np.exp(-MAGNITUDE * offsets)
+    """A sample with some magnitudes added to each band."""
+    factors = np.exp(-PER_MAGNITUDE * offsets)
     return replace(sample, flux=sample.flux * factors, error=sample.error * factors)
 
 
@@ -162,7 +170,9 @@ def _likeliest(atlas: Atlas, mends: Iterable[_Mend], offsets: np.ndarray) -> lis
 
 def _magnitudes(sample: Sample) -> np.ndarray:
     """Each band's median magnitude."""
-    return ZERO_POINT - np.log([np.median(band[band > 0]) for band in sample.flux.T]) / MAGNITUDE
+    return (
+        ZERO_POINT - np.log([np.median(band[band > 0]) for band in sample.flux.T]) / PER_MAGNITUDE
+    )
 
 
 def _instruments(filters: Sequence[Filter]) -> list[np.ndarray]:

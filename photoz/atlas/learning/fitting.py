@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from photoz.atlas.learning.guess import first_guess, freedoms
+from photoz.atlas.learning.freedoms import freedoms
 from photoz.atlas.learning.samples import Sample
-from photoz.atlas.learning.survey import Survey
+from photoz.atlas.learning.terms import Survey
 from photoz.atlas.population import Atlas
 from photoz.core.errors import InputError
 from photoz.core.progress import progress
@@ -100,14 +100,8 @@ def ascend(
     return atlas
 
 
-def fit_atlas(
-    samples: Sequence[Sample],
-    start: Atlas | None = None,
-    *,
-    steps: int = 3000,
-    seed: int = 0,
-) -> Atlas:
-    """Fit an atlas to catalogues with redshifts. The same input gives the same atlas.
+def fit_population(samples: Sequence[Sample], start: Atlas, *, steps: int, seed: int = 0) -> Atlas:
+    """Fit an atlas to samples with redshifts. The same input gives the same atlas.
 
     Each sample gets its own offsets, error floors and selection in redshift, which are fitted and
     then dropped. So that the atlas's zero points and prior mean something, give the best
@@ -115,8 +109,7 @@ def fit_atlas(
 
     Args:
         samples: The catalogues, in any filters.
-        start: The atlas to start from, which holds wherever the samples say nothing; by default,
-            a first guess from simple physics.
+        start: The atlas to start from, which holds wherever the samples say nothing.
         steps: Steps of 512 rows each. A thousand take about 30 seconds of one core.
         seed: Of the order in which rows are drawn.
 
@@ -128,7 +121,6 @@ def fit_atlas(
     """
     if all(each.redshift is None for each in samples):
         raise InputError("An atlas is fitted to redshifts: give at least one sample with them.")
-    start = start or first_guess()
     with threadpool_limits(1), progress("Fitting the atlas", steps) as advance:
         surveys = [Survey(start, each) for each in samples]
         # By the root of its size, so that a large catalogue does not drown the others.

@@ -16,8 +16,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from photoz.atlas import likelihood
-from photoz.atlas.lanes import aligned_zeros
-from photoz.atlas.learning.guess import SAME_CLASS, root, smooth
+from photoz.atlas.learning.freedoms import SAME_CLASS, root, smooth
 from photoz.atlas.likelihood import Rows, Scan
 from photoz.atlas.population import (
     CLASS_OF_TYPE,
@@ -30,8 +29,9 @@ from photoz.atlas.population import (
     by_cell,
 )
 from photoz.atlas.posterior import class_chances
-from photoz.atlas.view import MAGNITUDE, View
-from photoz.core.vectors import LANES
+from photoz.atlas.view import View
+from photoz.catalog.catalog import PER_MAGNITUDE
+from photoz.core.vectors import LANES, aligned_zeros
 
 WRONG = 0.005  # the density in ln(1 + z) of wrong redshifts, which are about 1% of the spectra
 DRAWS = 12  # nodes that a row's gradient is taken at
@@ -44,7 +44,7 @@ _IS_GALAXY = CLASS_OF_TYPE == GALAXY
 
 
 def adjusted(view: View, terms: np.ndarray) -> View:
-    """A view, changed by some terms."""
+    """A view, changed by some terms: offsets add, and floors and error scales multiply."""
     offsets, floors, scales, heights, leans, types, class_leans = _sections(terms, len(view.bands))
     change = view.change.copy()
     for part, curve, own in zip(
@@ -61,6 +61,7 @@ def adjusted(view: View, terms: np.ndarray) -> View:
 
 
 def _sections(terms: np.ndarray, bands: int) -> list[np.ndarray]:
+    """The seven parts of the terms, in the order that the module's docstring gives."""
     return np.split(terms, np.cumsum([bands] * 3 + [len(_KNOTS)] * 2 + [TYPES]))
 
 
@@ -75,6 +76,12 @@ def leeway(bands: int, offset_error: float, grey_error: float, selection: float)
     """The prior of the terms, as the matrix that makes them out of independent unit variates.
 
     Its first `bands` columns move one offset each, and the next moves them all.
+
+    Args:
+        bands: How many the survey has.
+        offset_error: The width of each offset's prior, in magnitudes.
+        grey_error: That of an offset that all the bands share.
+        selection: That of the change in the galaxies' ln prior.
     """
     eye = np.eye(bands)
     places = np.interp(_KNOTS, range(STAR_NODE), LOG_REDSHIFTS)
@@ -97,6 +104,14 @@ def labels(redshift: np.ndarray, classes: np.ndarray, widths: np.ndarray) -> np.
     """What to multiply a scan's chances by, to sum to the density of known classes and redshifts.
 
     The density is in ln(1 + z), and smoothed by `widths`. For a star it is the chance of a star.
+
+    Args:
+        redshift: (rows,) The known redshifts.
+        classes: (rows,) The known classes, in the atlas's codes.
+        widths: (rows,) The redshifts' errors in ln(1 + z).
+
+    Returns:
+        A triangle of unit area about each redshift, (rows, 2, node).
     """
     grid = LOG_REDSHIFTS.astype(np.float32)
     known = np.log1p(redshift).astype(np.float32).clip(grid[0], grid[-1])[:, None]
@@ -115,8 +130,8 @@ class Score(NamedTuple):
     values: np.ndarray  # (rows,), unweighted
     classes: np.ndarray  # (rows, 3): the probabilities of the classes
     by_terms: np.ndarray  # (rows, terms)
-    by_table: np.ndarray
-    by_prior: np.ndarray
+    by_table: np.ndarray  # shaped as the view's table, if it was asked for; else empty
+    by_prior: np.ndarray  # likewise
 
 
 def score(
@@ -138,10 +153,10 @@ def score(
         whole: Whether to differentiate in the table and the prior too.
     """
     cells = view.cells
-    by_table, by_prior = (aligned_zeros((len(x) * whole, *x.shape[1:])) for x in cells[:2])
+    by_table, by_prior = (aligned_zeros(len(x) * whole, *x.shape[1:]) for x in cells[:2])
     chain = (
-        np.full(len(view.bands), MAGNITUDE),
-        2 * (MAGNITUDE * view.floors) ** 2,
+        np.full(len(view.bands), PER_MAGNITUDE),
+        2 * (PER_MAGNITUDE * view.floors) ** 2,
         2 * view.error_scales**2,
     )
 

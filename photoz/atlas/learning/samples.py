@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from photoz.atlas.population import CLASSES, GALAXY, STAR
+from photoz.atlas.population import CLASSES, FROM_LABEL, GALAXY, STAR
 from photoz.atlas.view import GOOD_SIGNAL, View
+from photoz.catalog.catalog import UNKNOWN, Catalog
 from photoz.core.errors import InputError
+from photoz.core.sampling import weighted_rows
 from photoz.filters.curves import Filter
 
 _PER_ROW = ("redshift", "weights", "classes", "redshift_error")
@@ -24,14 +27,15 @@ class Sample:
         error: The same shape; NaN if unknown. A flux of 0 with no error is a non-detection.
         redshift: (rows,) Known redshifts, or None. Rows with NaN are ignored, unless stars.
         weights: (rows,) How much each row counts, in any unit; or None for all alike.
-        classes: (rows,) GALAXY, QUASAR or STAR, to go with `redshift`; None means all galaxies.
+        classes: (rows,) The atlas's GALAXY, QUASAR or STAR, to go with `redshift`; None means all
+            galaxies. These are not the codes of `Catalog.labels`, which `Sample.of` translates.
         redshift_error: (rows,) The redshifts' errors in ln(1 + z), or None if they are exact.
         offset_error: The size to expect of each band's offset, in magnitudes. The prior has heavy
             tails, so that much larger ones are still found.
         grey_error: The same, for an offset that all bands share.
         selection: How far the ln prior of redshift and type may differ from a complete sample's.
             By default 0.6 with no spectra, and 1.5 with them. Give 0.05 for complete spectra.
-        importance: Against other samples' of the same size, in `fit_atlas`.
+        importance: Against other samples' of the same size, in `fit_population`.
         credit: Whom to thank. A fitted atlas keeps it.
     """
 
@@ -62,6 +66,24 @@ class Sample:
             raise InputError("A sample's weights must be finite, and 0 or more.")
         if self.classes is not None and not np.isin(self.classes, range(len(CLASSES))).all():
             raise InputError(f"A sample's classes must be 0, 1 or 2, for {', '.join(CLASSES)}.")
+
+    @staticmethod
+    def of(catalog: Catalog, **settings: Any) -> "Sample":
+        """A catalogue as a sample, with its filters, redshifts, weights and classes.
+
+        A row with no label is a star if its redshift is a star's, and else a galaxy.
+
+        Args:
+            catalog: The rows.
+            **settings: Any of the attributes from `redshift_error` on.
+        """
+        classes = np.full(len(catalog), GALAXY)
+        if catalog.stellar is not None:
+            classes[catalog.stellar] = STAR
+        if catalog.labels is not None:
+            classes = np.where(catalog.labels == UNKNOWN, classes, FROM_LABEL[catalog.labels])
+        photometry = catalog.filters, catalog.flux, catalog.flux_error
+        return Sample(*photometry, catalog.redshift, catalog.weight, classes, **settings)
 
     def row_weights(self) -> np.ndarray:
         """The weights, given or not."""
@@ -96,12 +118,10 @@ class Sample:
         return self.take(np.flatnonzero(kept))
 
     def thinned(self, most: int) -> "Sample":
-        """A fair draw of at most so many rows, the same every time."""
+        """A fair draw of at most so many rows, the same every time. Repeats become weights."""
         if len(self.flux) <= most:
             return self
-        cumulative = np.cumsum(self.row_weights(), dtype=float)
-        marks = (np.arange(most) + np.random.default_rng(0).random(most)) / most * cumulative[-1]
-        rows, counts = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+        rows, counts = weighted_rows(self.row_weights(), most)
         return replace(self.take(rows), weights=counts)
 
 

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from photoz.atlas.learning.fitting import ascend
 from photoz.atlas.learning.samples import ENOUGH, Sample
-from photoz.atlas.learning.survey import Survey, mean_score
+from photoz.atlas.learning.terms import Survey, mean_score
 from photoz.atlas.population import GALAXY_TYPES, STAR_NODE, Atlas
 from photoz.atlas.view import View
 from photoz.core.errors import InputError

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from photoz.core.compiled import exp, inline, kernel, single
-from photoz.estimators.mdn.matrices import aligned_zeros, multiply, transpose
+from photoz.core.vectors import aligned_zeros
+from photoz.estimators.mdn.matrices import multiply, transpose
 from photoz.estimators.mdn.perceptron import (
     FREE_OUTPUTS,
     GAUSSIANS,

@@ -40,14 +40,6 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """A matrix that starts on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(rows * columns + 16, np.float32)
-    start = (16 - np.int64(spare.ctypes.data) % 64 // 4) % 16
-    return spare[start : start + rows * columns].reshape(rows, columns)
-
-
-@kernel
 def transpose(matrix: np.ndarray, out: np.ndarray) -> None:
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):

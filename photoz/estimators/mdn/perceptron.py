@@ -11,8 +11,8 @@ import numpy as np
 
 from photoz.core.compiled import exp, inline, kernel, single
 from photoz.core.errors import require
-from photoz.core.vectors import LANES
-from photoz.estimators.mdn.matrices import aligned_zeros, multiply, round_up
+from photoz.core.vectors import LANES, aligned_zeros
+from photoz.estimators.mdn.matrices import multiply, round_up
 
 GAUSSIANS, FREE_OUTPUTS = 10, 2
 OUTPUTS = 3 * GAUSSIANS + FREE_OUTPUTS

@@ -10,6 +10,7 @@ from photoz.atlas.learning.samples import Sample, sized_up
 from photoz.atlas.population import CLASS_OF_TYPE, Atlas, by_cell
 from photoz.atlas.projection import Gradients, project, responses
 from photoz.atlas.view import PER_BAND, View, see
+from photoz.core.statistics import effective_size
 from photoz.core.threads import ordered_map
 
 TAILS = 4  # the degrees of freedom of the offsets' prior, a Student t
@@ -88,8 +89,9 @@ class Survey:
         return other
 
     def _hold(self, sample: Sample) -> None:
+        """Take a sample as one's own, and forget the curvature that earlier batches gave."""
         weights = _shares(sample)
-        self.sample, self.size = sample, float(1 / (weights**2).sum())
+        self.sample, self.size = sample, effective_size(weights)
         self._cumulative = np.cumsum(weights)
         self._information = np.zeros((len(self.state),) * 2)  # for one row
         self._batches = 0
@@ -147,13 +149,20 @@ class Survey:
         return view, value
 
     def _try(self, sample: Sample, trusted: float) -> tuple[float, Score]:
+        """A row's mean objective at the present terms, less its share of their penalty."""
         value, found = mean_score(self.view(), sample)
         return value - self._penalty() / trusted, found
 
     def batch(
         self, atlas: Atlas, colours: float, rng: np.random.Generator
     ) -> tuple[Gradients, np.ndarray]:
-        """For a random batch: the mean gradient in the atlas, and each row's in the state."""
+        """For a random batch: the mean gradient in the atlas, and each row's in the state.
+
+        Args:
+            atlas: Where the gradient is taken.
+            colours: The weight of the colours' likelihood, if the sample has redshifts.
+            rng: Draws the rows and, of a survey with many bands, the bands.
+        """
         view = self.view()
         count = len(view.bands)
         order = rng.random(count)
@@ -171,9 +180,8 @@ class Survey:
         sample = self.sample.take(np.searchsorted(self._cumulative[:-1], rng.random(BATCH)))
         found = _score(view, sample, 1 / BATCH, colours, whole=True)
         terms = np.r_[(count * np.arange(3)[:, None] + shown).ravel(), 3 * count : len(self.leeway)]
-        return pull_back(found.by_table, found.by_prior), BATCH * found.by_terms @ self.leeway[
-            terms
-        ]
+        scores = BATCH * found.by_terms @ self.leeway[terms]
+        return pull_back(found.by_table, found.by_prior), scores
 
     def nudge(self, scores: np.ndarray, trusted: float, share: float) -> None:
         """Take a share of the Newton step that a batch's gradients suggest."""
@@ -193,12 +201,14 @@ def mean_score(view: View, sample: Sample) -> tuple[float, Score]:
 
 
 def _shares(sample: Sample) -> np.ndarray:
+    """The rows' weights, with a sum of 1."""
     return sample.row_weights() / sample.row_weights().sum(dtype=float)
 
 
 def _score(
     view: View, sample: Sample, weight: float = 1.0, colours: float = 1.0, whole: bool = False
 ) -> Score:
+    """`score` of a sample's rows, which all have the same weight."""
     count, truth = len(sample.flux), None
     if sample.redshift is not None:
         widths = np.zeros(count) if sample.redshift_error is None else sample.redshift_error
