@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $
 PEERS_LIST := "$${PHOTOZ_SHARED:-../shared}/bench/peers-requirements.txt"
 PEERS := $(shell test -f $(PEERS_LIST) && echo .venv/peers)
 
-.PHONY: pipeline lint test test-cluster accuracy benchmark docs
+.PHONY: pipeline lint test test-cluster accuracy benchmark atlas docs
 
 # The example, into output/. With TRAIN=... TARGET=... your own files, into output/yours/, so that
 # neither run replaces the other's results or leaves one of its own among them.
@@ -39,6 +39,10 @@ accuracy: .venv/ready-test
 
 benchmark: .venv/ready-test $(PEERS:=/ready)
 	$(BIN)/python tests/benchmarks/speed.py $(PEERS:%=--peers %) $(ARGS)
+
+# Refits photoz/atlas/atlas.npz. ARGS="--without NAME -o FILE" leaves a catalogue out.
+atlas: .venv/ready
+	$(BIN)/python tools/fit_atlas.py $(ARGS)
 
 docs: .venv/ready-docs
 	$(BIN)/mkdocs build --strict
