@@ -13,7 +13,7 @@ from photoz.core.tables import Columns
 from photoz.core.threads import ordered_map
 from photoz.pdfs.columns import QUANTILES, describe_column
 from photoz.pdfs.grid import GridPDFs
-from photoz.pdfs.grid_kernels import widen
+from photoz.pdfs.grid_kernels import single_bits
 from photoz.pdfs.mixture import MixturePDFs
 from photoz.pdfs.shapes import Shapes, for_kernel
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 16_384  # as in the row groups of a saved Parquet file
 MAX_CURVES = 100
 MAX_LABELS = 10
 
@@ -78,10 +78,7 @@ def _widen(halves: np.ndarray, out: np.ndarray) -> None:
     """As numpy's conversion, from the bits of each float16, but several times as fast."""
     words = out.view(np.int32)
     for at in range(len(halves)):
-        half = np.int32(halves[at])
-        word = np.float32(widen(half)).view(np.int32)
-        special = np.int32(0x7F800000) if half & 0x7C00 == 0x7C00 else np.int32(0)  # NaN, infinity
-        words[at] = word | special | np.int32((half & 0x8000) << 16)
+        words[at] = single_bits(halves[at])
 
 
 def import_qp(purpose: str) -> Any:

@@ -62,6 +62,13 @@ def widen(half: int) -> np.float32:
 
 
 @inline
+def single_bits(half: int) -> np.int32:
+    """The bits of the float32 that equals any float16, given by its bits."""
+    special = integer(0x7F800000) if half & 0x7C00 == 0x7C00 else integer(0)  # NaN and infinity
+    return integer(single(widen(half)).view(np.int32) | special | integer((half & 0x8000) << 16))
+
+
+@inline
 def _scratch(points: int) -> tuple[np.ndarray, np.ndarray]:
     blocks = (points + BLOCK - 2) // BLOCK
     return np.zeros(blocks * BLOCK, np.float32), np.zeros(blocks + 1, np.float32)

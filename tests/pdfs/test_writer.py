@@ -17,6 +17,7 @@ from photoz import InputError
 from photoz.pdfs.export import widened
 from photoz.pdfs.formats.common import CHUNK_ROWS
 from photoz.pdfs.formats.writer import open_writer
+from photoz.pdfs.grid import GridPDFs
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.stored import read_pdfs
 
@@ -140,6 +141,16 @@ def test_another_implementation_of_parquet_reads_the_joined_row_groups(examples,
     assert_array_equal(polars.read_parquet(path)["pdf"].to_numpy(), pdfs.shapes.density)
     last = polars.scan_parquet(path).filter(polars.col("id") == pdfs["id"][-1]).collect()
     assert last["zmean"].to_list() == [pdfs["zmean"][-1]]
+
+
+def test_our_pages_of_densities_give_back_every_float16_from_any_row(tmp_path):
+    bits = np.random.default_rng(0).integers(2**16, size=(17_000, 256), dtype=np.uint16)
+    shapes = GridPDFs(np.arange(256.0), bits.view(np.float16))
+    PDFs(shapes, {"id": np.arange(len(bits))}).save(path := tmp_path / "pdfs.parquet")
+    pq.write_table(pq.read_table(path), again := tmp_path / "saved-again.parquet")
+    for rows in (slice(None), slice(8191, 8193), slice(9000, 16_500), slice(5, 5)):
+        assert_array_equal(read_pdfs(path)[rows].shapes.density, shapes.density[rows])
+    assert_array_equal(read_pdfs(again).shapes.density, shapes.density)
 
 
 def test_every_float16_is_widened_as_numpy_widens_it():

@@ -2,8 +2,8 @@
 
 pyarrow writes a file on one thread, and cannot go on with one that was never closed. So it writes
 each block as a file of its own, in memory, whose pages are copied into the output. Only the offsets
-in the block's footer then have to change. The pages of densities on a grid are made here, as
-pyarrow would spend twice as long on them, mostly to mark where each row's list begins.
+in the block's footer then have to change. The pages of densities on a grid are made and read
+here, as pyarrow would spend twice as long on them, mostly on where each row's list begins.
 
 Footers and page headers are the structs of the format's parquet.thrift, whose fields have numbers,
 in Thrift's compact protocol.
@@ -18,11 +18,12 @@ import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from photoz.pdfs.export import widened
-from photoz.pdfs.formats.deflation import split_words
+from photoz.core.compiled import kernel
+from photoz.pdfs.grid_kernels import HALF_BIAS, HALF_SHIFT, single_bits
+from photoz.pdfs.shapes import for_kernel
 
 MAGIC = b"PAR1"
-VALUES_IN_PAGE = 2**18  # a megabyte, which stays in the cache from widening to compressing
+VALUES_IN_PAGE = 2**21  # 8 MB: smaller pages take longer to compress, and more room
 
 _I16, _I32, _I64, _BINARY, _LIST, _STRUCT = 4, 5, 6, 8, 9, 12  # Thrift's types
 _FIXED_SIZES = {1: 0, 2: 0, 3: 1, 7: 8}  # of its others: true, false, a byte, a double
@@ -119,15 +120,12 @@ def _density_pages(densities: np.ndarray) -> tuple[list[bytes], int]:
     pieces, unpacked, width = [], 0, densities.shape[1]
     step = max(VALUES_IN_PAGE // width, 1)
     for start in range(0, len(densities), step):
-        values = widened(densities[start : start + step])
-        # Two runs of levels come first. One is 0 where a list begins, else 1. The other says that
-        # no list is empty.
-        repetition = (_run(1, 0) + _run(width - 1, 1)) * len(values)
-        levels = b"".join(struct.pack("<I", len(x)) + x for x in (repetition, _run(values.size, 1)))
-        page = np.empty(len(levels) + values.nbytes, np.uint8)
+        values = for_kernel(densities[start : start + step], np.float16)
+        levels = _levels(*values.shape)
+        page = np.empty(len(levels) + 4 * values.size, np.uint8)
         page[: len(levels)] = np.frombuffer(levels, np.uint8)
-        split_words(values.reshape(-1).view(np.uint32), page[len(levels) :].reshape(4, -1))
-        packed = pa.compress(page, "zstd", asbytes=True)
+        _split_halves(values.reshape(-1).view(np.uint16), *page[len(levels) :].reshape(4, -1))
+        packed = pa.compress(page, "zstd").to_pybytes()
         checksum = int.from_bytes(crc32(packed).to_bytes(4), signed=True)
         contents = values.size, _BYTE_STREAM_SPLIT, _RLE, _RLE
         header = _struct(
@@ -137,6 +135,67 @@ def _density_pages(densities: np.ndarray) -> tuple[list[bytes], int]:
         pieces += [header, packed]
         unpacked += len(header) + len(page)
     return pieces, unpacked
+
+
+def read_densities(pages: bytes, first: int, out: np.ndarray) -> None:
+    """Decode what `_density_pages` made, unpacking only the pages that hold the wanted rows.
+
+    Args:
+        pages: One row group's column `pdf`.
+        first: The first of its rows that is wanted.
+        out: Float16, (rows, points) and contiguous, to be filled.
+
+    Raises:
+        ValueError: If a page fails its checksum, or is not laid out as ours are.
+    """
+    halves, at = out.reshape(-1).view(np.uint16), 0
+    place = -first * out.shape[1]  # of the page's first value, in `halves`
+    while place < len(halves):
+        numbers = []
+        for field in range(8):  # each follows a byte, and the fifth also that of the inner struct
+            doubled, at = _read_number(pages, at + 1 + (field == 4))
+            numbers.append(doubled >> 1 ^ -(doubled & 1))
+        _, size, length, checksum, count, *_ = numbers
+        packed, at = memoryview(pages)[at + 2 : at + 2 + length], at + 2 + length
+        if crc32(packed) != checksum % 2**32 or not 0 < 4 * count < size:
+            raise ValueError("a page of densities fails its checksum")
+        if place + count > 0:
+            page = np.frombuffer(pa.decompress(packed, size, "zstd"), np.uint8)
+            rows = count // out.shape[1]
+            if rows * out.shape[1] != count or size - 4 * count != len(_levels(rows, out.shape[1])):
+                raise ValueError("a page of densities has a damaged header")
+            low, high = max(-place, 0), min(count, len(halves) - place)
+            planes = page[-4 * count :].reshape(4, -1)[1:, low:high]
+            _join_halves(*planes, halves[place + low : place + high])
+        place += count
+
+
+def _levels(rows: int, width: int) -> bytes:
+    """What comes before a page's values: where each row's list begins, and that none is empty."""
+    repetition = (_run(1, 0) + _run(width - 1, 1)) * rows
+    return b"".join(struct.pack("<I", len(x)) + x for x in (repetition, _run(rows * width, 1)))
+
+
+@kernel
+def _split_halves(
+    halves: np.ndarray, lowest: np.ndarray, low: np.ndarray, high: np.ndarray, highest: np.ndarray
+) -> None:
+    """Set apart the four bytes of each value as a float32, from its bits as a float16."""
+    for at in range(len(halves)):
+        word = single_bits(halves[at])
+        lowest[at], low[at], high[at], highest[at] = 0, word >> 8, word >> 16, word >> 24
+
+
+@kernel
+def _join_halves(
+    low: np.ndarray, high: np.ndarray, highest: np.ndarray, halves: np.ndarray
+) -> None:
+    """Undo `_split_halves`. The lowest byte of such a float32 is always 0."""
+    for at in range(len(halves)):
+        sign = np.int32(highest[at] & 128)
+        word = np.int32((highest[at] & 127) << 24 | high[at] << 16 | low[at] << 8)
+        scaled = np.float32(word.view(np.float32) * np.float32(2.0**-HALF_BIAS)).view(np.int32)
+        halves[at] = np.int32(scaled >> HALF_SHIFT) & np.int32(0x7FFF) | np.int32(sign << 8)
 
 
 def _run(length: int, level: int) -> bytes:

@@ -18,7 +18,16 @@ from photoz.outputs.kinds import PARQUET_MARK
 from photoz.pdfs.columns import describe_column
 from photoz.pdfs.export import widened
 from photoz.pdfs.formats.common import SHAPE_COLUMNS, Header, Reader, Sink, to_stored
-from photoz.pdfs.formats.parquet_groups import MAGIC, RowGroup, ending, row_group, split_file
+from photoz.pdfs.formats.parquet_groups import (
+    MAGIC,
+    RowGroup,
+    ending,
+    read_densities,
+    row_group,
+    split_file,
+)
+from photoz.pdfs.grid import GridPDFs
+from photoz.pdfs.shapes import Shapes
 
 HEADER_KEY = b"photoz"
 
@@ -35,7 +44,7 @@ class ParquetSink(Sink):
     @staticmethod
     def encode(table: Columns) -> list[bytes]:
         others = dict(table)
-        densities = others.pop("pdf") if "pdf" in list(table)[1:][-1:] else None
+        densities = others.pop("pdf") if _ends_in_densities(list(table)) else None
         return list(row_group(_whole_file(others), row_count(table), densities))
 
     @staticmethod
@@ -66,6 +75,11 @@ class ParquetSink(Sink):
     def finish(self) -> None:
         for piece in ending(self._empty_footer, self._groups, self._rows):
             self._file.write(piece)
+
+
+def _ends_in_densities(names: list[str]) -> bool:
+    """Whether we make the pages of `pdf` ourselves, which takes other columns to add them to."""
+    return names[1:][-1:] == ["pdf"]
 
 
 def _whole_file(table: Columns, header: Header | None = None) -> bytes:
@@ -120,13 +134,34 @@ class ParquetReader(Reader):
         sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         self._starts = np.cumsum([0, *sizes])
         self.rows = sum(sizes)
+        # A file of release 0.1.0, or one that another program has saved again, has no mark.
+        is_marked = PARQUET_MARK.encode() in metadata.metadata
+        is_ours = is_marked and metadata.created_by.startswith("parquet-cpp-arrow")
+        self._has_own_pages = is_ours and _ends_in_densities(self.names)
+
+    def _groups(self, start: int, stop: int) -> range:
+        """The row groups that hold a range of rows."""
+        first = int(np.searchsorted(self._starts, start, "right")) - 1
+        return range(first, int(np.searchsorted(self._starts, stop)) if stop > start else first)
+
+    def _shapes(self, start: int, stop: int) -> Shapes:
+        if self.header.grid is None or not self._has_own_pages:
+            return super()._shapes(start, stop)
+        densities = np.empty((stop - start, len(self.header.grid)), np.float16)
+        with self._place.open("rb") as file:
+            for group in self._groups(start, stop):
+                column = self._metadata.row_group(group).column(self._metadata.num_columns - 1)
+                first, last = (self._starts[group : group + 2] - start).tolist()
+                file.seek(column.data_page_offset)
+                pages = file.read(column.total_compressed_size)
+                read_densities(pages, max(-first, 0), densities[max(first, 0) : last])
+        return GridPDFs(self.header.grid, densities)
 
     def _read(self, names: Sequence[str], start: int, stop: int) -> Columns:
-        first = int(np.searchsorted(self._starts, start, "right")) - 1
-        groups = range(first, int(np.searchsorted(self._starts, stop)) if stop > start else first)
+        groups = self._groups(start, stop)
         with pq.ParquetFile(
             self._place, metadata=self._metadata, page_checksum_verification=True
         ) as file:
             table = file.read_row_groups(groups, list(names), use_threads=False)
-        table = table.slice(start - self._starts[first], stop - start)
+        table = table.slice(start - self._starts[groups.start], stop - start)
         return {name: to_numpy(table[name].combine_chunks()).copy() for name in names}
