@@ -13,6 +13,7 @@ from photoz import InputError, predict_files
 from photoz.cli import main
 from photoz.model.model import Model
 from photoz.outputs import locks
+from photoz.pdfs.formats import deflation
 from photoz.pdfs.formats.common import CHUNK_ROWS
 from photoz.pipeline.shards import batches
 from photoz.pipeline.shards.drafts import Draft
@@ -66,8 +67,10 @@ def unfinished_file(output):
 
 @pytest.mark.parametrize("suffix", [".hdf5", ".parquet", ".fits"])
 def test_a_killed_run_goes_on_in_the_same_file_to_the_same_bytes(
-    survey, tmp_path, predicted, suffix
+    survey, tmp_path, predicted, suffix, monkeypatch
 ):
+    # At higher levels, ISA-L's bytes depend on where in memory its state happens to lie.
+    monkeypatch.setattr(deflation, "LEVEL", 0)
     model, tiles, pdfs = survey
     output, at_once = tmp_path / f"pdfs{suffix}", tmp_path / f"at-once{suffix}"
     stop_after(1, signal.SIGKILL, model, *tiles, "-o", output)
@@ -80,6 +83,17 @@ def test_a_killed_run_goes_on_in_the_same_file_to_the_same_bytes(
     predict_files(model, tiles, at_once, threads=1)
     assert output.read_bytes() == at_once.read_bytes()
     assert set(tmp_path.iterdir()) == {output, at_once}
+
+
+def test_resuming_needs_no_compressor_to_repeat_itself(survey, output, predicted, monkeypatch):
+    model, tiles, pdfs = survey
+    for level in (0, 2):
+        monkeypatch.setattr(deflation, "LEVEL", level)
+        stop_after(1, signal.SIGKILL, model, *tiles, "-o", output)
+    monkeypatch.setattr(deflation, "LEVEL", 1)
+    predict_files(model, tiles, output)
+    assert sum(predicted) == len(pdfs) - 2 * CHUNK_ROWS
+    assert_same_rows(output, pdfs)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -2,6 +2,9 @@
 
 Shuffling sets the values' bytes apart by significance, into planes: all the first bytes, then all
 the second ones. Deflating then makes one zlib stream of those planes.
+
+ISA-L, which deflates them, finds slightly other matches at a few addresses of its own state. So the
+same values now and then give another stream, and nothing may rely on compressing them again.
 """
 
 import struct
@@ -31,7 +34,7 @@ def deflate(values: np.ndarray) -> bytes:
         np.right_shift(flat.view("<u2"), 8, out=planes[1], casting="unsafe")
     elif flat.itemsize != 4:
         planes[:] = flat.view(np.uint8).reshape(flat.size, -1).T
-    elif noisy := split_words(np.require(flat.view("<u4"), requirements=["A", "W"]), planes):
+    elif noisy := _split_words(np.require(flat.view("<u4"), requirements=["A", "W"]), planes):
         return _partly_stored(planes, noisy)
     return isal_zlib.compress(planes.data, LEVEL)
 
@@ -51,7 +54,7 @@ def _partly_stored(planes: np.ndarray, noisy: int) -> bytes:
 
 
 @kernel
-def split_words(words: np.ndarray, planes: np.ndarray) -> int:
+def _split_words(words: np.ndarray, planes: np.ndarray) -> int:
     """Fill four planes from 32-bit words. Returns a bit for each plane that looks like noise."""
     noisy = 0
     for byte in range(4):
