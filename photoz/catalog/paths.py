@@ -2,15 +2,18 @@
 
 import csv
 import glob
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from photoz.catalog.formats.table import reading
 from photoz.core.errors import InputError
 from photoz.core.files import PathLike
 from photoz.interface.options import ReadOptions
+from photoz.outputs import kinds
 
 _FORMATS = {
     "Parquet": "parquet|parq|pq",
@@ -24,6 +27,7 @@ _FORMATS = {
 _NOTES = re.compile(
     r"(?i)(readme|licen[cs]e|notes?|log|manifest|md5sums?|checksums?)(\.\w+)?"
     r"|.*\.(md|log|json|ya?ml|toml|py|sh|sql|png|pdf|html|md5|sha\d+|crc|properties)"
+    r"|wanted_spectra\.csv|.*\.(sacc|ini)"
 )
 _LIST_SUFFIXES = (".txt", ".list", ".lst", ".lis", "")
 _HATS_PROPERTIES = ("hats.properties", "properties")
@@ -59,9 +63,30 @@ def _expand(path: Path, passed_over: list[Path], *, lists: bool = True) -> list[
     if path.exists():
         raise InputError(f"{path} is not a regular file: save the catalogue, and name that file.")
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (may be absolute)
+    matches = [name for name in matches if ".shards/" not in f"{name}/"] or matches
     if not matches:
         raise InputError(f"{path} does not exist: check the name.")
-    return [file for match in matches for file in _expand(Path(match), passed_over, lists=False)]
+    files = [file for x in matches for file in _expand(Path(x), passed_over, lists=False)]
+    return _without_results(files)
+
+
+def _without_results(paths: list[Path]) -> list[Path]:
+    """Some files, but for the results that photoz has written among its inputs.
+
+    A clean catalogue is such a result if it lies among the files that it was made from. If there
+    is nothing but results, as when PDF files hold the truth, they are all kept.
+    """
+
+    def is_result(path: Path) -> bool:
+        if (kind := kinds.marked_kind(path)) is not kinds.CLEAN:
+            return kind not in (None, kinds.SIMULATION)
+        import pyarrow.parquet as pq
+
+        source = pq.read_metadata(path).metadata.get(kinds.SOURCE_KEY.encode())
+        return bool(source) and (path.resolve().parent / os.fsdecode(source)).resolve() in places()
+
+    places = cache(lambda: {path.resolve() for path in paths})
+    return [path for path in paths if not is_result(path)] or paths
 
 
 def _format(name: str) -> str | None:
@@ -91,7 +116,9 @@ def _listed(path: Path, passed_over: list[Path]) -> list[Path]:
 def _folder(folder: Path, passed_over: list[Path]) -> list[Path]:
     """The catalogues under a folder. They must all be text, or all of one other format."""
     everything = _walk(folder)
-    paths = [path for path in everything if _format(path.name)]
+    paths = _without_results(known := [path for path in everything if _format(path.name)])
+    results = set(known) - set(paths)
+    everything = [path for path in everything if path not in results]
     tables = [path for path in paths if not _NOTES.fullmatch(path.name)]
     if len({path.suffix for path in tables}) > 1:
         tables = list(filter(_has_rows_of_numbers, tables))
@@ -127,6 +154,7 @@ def _walk(folder: Path) -> list[Path]:
             if (folder / name).is_file():
                 return _hats_leaves(folder, _properties(folder / name))
         entries = sorted(path for path in folder.iterdir() if path.name[0] not in "._")
+    entries = [path for path in entries if path.suffix != ".shards"]  # a prediction's work folder
     return [file for path in entries for file in (_walk(path) if path.is_dir() else [path])]
 
 

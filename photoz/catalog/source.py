@@ -208,7 +208,7 @@ class Source:
         if Path(path).suffix.lower() not in (".parquet", ".parq", ".pq"):
             raise InputError(f"A clean catalogue is Parquet: end {path} with .parquet.")
         with new_file(path, kinds.CLEAN, overwrite, self.origin.paths) as partial:
-            write_clean(self.chunks(rows=CLEAN_ROW_GROUP), partial)
+            write_clean(self.chunks(rows=CLEAN_ROW_GROUP), partial, self._first_path)
 
     def describe(self) -> str:
         """Each column's role, and each band's depth and counts. This reads every row.

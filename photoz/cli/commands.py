@@ -102,8 +102,9 @@ def merge(run: str, threads: int | None = None, overwrite: bool = False) -> None
     if run.endswith(".toml"):
         with open_run(run, threads, overwrite) as whole:
             whole.merge()
-    elif not has_plan(output := Path(run).absolute()) and prediction.tidy_up(output):
-        log.info("%s is already merged.", run)
+    elif not has_plan(output := Path(run).absolute()) and output.exists():
+        prediction.tidy_up(output)
+        prediction.confirm_merged(output)
     else:
         with limit_threads(threads):
             prediction.merge(load_plan(output, overwrite))

@@ -6,14 +6,17 @@ copied, moved or written by release 0.1.0 is still known. To add a kind, add a l
 
 import base64
 import json
+import os
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-HEAD_BYTES = 1 << 16
+HEAD_BYTES, MARK_BYTES = 1 << 16, 1 << 13
 PARQUET_MARK = "photoz.output"  # a key of the footer, which a table read from it does not inherit
+SOURCE_KEY = "photoz.source"  # of a clean catalogue's footer: its first input, relative to itself
 FITS_MARK = "PHOTOZ"  # a keyword of the primary header
 HDF5 = rb"\x89HDF\r\n"
 
@@ -43,6 +46,20 @@ class Kind(NamedTuple):
 def kind_of(path: Path) -> Kind | None:
     """The kind of result that a file is, or None if photoz did not write it."""
     return next((kind for kind in RESULTS if kind.includes(path)), None)
+
+
+def marked_kind(path: Path) -> Kind | None:
+    """As `kind_of`, but cheap enough to ask of every tile of a survey.
+
+    Only a file that has our name near its start, or in its Parquet footer, is looked into.
+    """
+    with suppress(OSError), path.open("rb") as file:
+        if (text := file.read(MARK_BYTES)).startswith(b"PAR1"):
+            end = file.seek(-8, os.SEEK_END)
+            file.seek(end - int.from_bytes(file.read(4), "little"))
+            text = file.read()
+        return kind_of(path) if b"photoz" in text else None
+    return None
 
 
 def _head(path: Path) -> bytes:

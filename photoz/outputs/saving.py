@@ -185,7 +185,11 @@ def flush_to_disk(path: Path) -> None:
 
 
 def write_parquet(
-    tables: Iterable["pa.Table"], partial: Path, mark: str, group_rows: int | None = None
+    tables: Iterable["pa.Table"],
+    partial: Path,
+    mark: str,
+    group_rows: int | None = None,
+    notes: Mapping[str, bytes] = {},
 ) -> None:
     """Write a Parquet file that bears the mark of its kind, with checksums on every page.
 
@@ -194,6 +198,7 @@ def write_parquet(
         partial: The path that `new_file` gave.
         mark: What the kind's test in `kinds.py` looks for, such as "weights".
         group_rows: The most rows in a row group. By default, pyarrow's.
+        notes: Further keys for the footer. A table that is read from the file does not get them.
     """
     import pyarrow.parquet as pq
 
@@ -202,7 +207,7 @@ def write_parquet(
     with pq.ParquetWriter(
         partial, first.schema, use_dictionary=False, write_page_checksum=True
     ) as writer:
-        writer.add_key_value_metadata({PARQUET_MARK: mark})
+        writer.add_key_value_metadata({**notes, PARQUET_MARK: mark})
         for table in chain([first], tables):
             writer.write_table(table, group_rows)
 

@@ -95,6 +95,8 @@ def _files_below(folder: Path) -> dict[Path, dict[str, Any]]:
         # Among listed tiles, a folder or a file of another kind is the user's own, and no tile.
         elif path.is_dir():
             files |= {} if listed.tiles or path.is_symlink() else _files_below(path)
-        elif path.suffix in SUFFIXES and (not listed.tiles or kinds.PDFS.includes(path)):
-            files[path] = {}
+        elif path.suffix in SUFFIXES:
+            is_other_result = kinds.marked_kind(path) not in (None, kinds.PDFS)
+            if kinds.PDFS.includes(path) if listed.tiles else not is_other_result:
+                files[path] = {}
     return files

@@ -142,11 +142,32 @@ def merge(plan: Plan, then: Callable[[], None] = lambda: None) -> int:
         return _publish(plan, lock, then)
 
 
-def tidy_up(output: Path) -> bool:
-    """Remove the work folder of an output that is in place, if a kill left one. Says if it did."""
+def confirm_merged(output: Path) -> None:
+    """Say that an output with no shards to merge is whole, and what it was made from.
+
+    Raises:
+        InputError: If it holds no PDFs, or its model or an input has changed since. Then the jobs
+            that were to renew it have never begun, and a script must not go on with the old rows.
+    """
+    pdfs = read_pdfs(output)
+    written = max(path.stat().st_mtime for path in pdfs.paths)
+    model, inputs = pdfs.provenance.get("model_path"), pdfs.provenance.get("inputs", ())
+    stale = [x for x in inputs if Path(x).is_file() and Path(x).stat().st_mtime > written]
+    if model and Path(model).is_file():
+        stale += changed_files({model: pdfs.provenance["model_checksum"]})
+    if stale:
+        raise InputError(
+            f"{output} has no shards to merge, and {stale[0]} has changed since it was made: "
+            "run `photoz predict --shard` first."
+        )
+    log.info("%s is already merged: %s rows, from %s.", output, f"{len(pdfs):,}", model)
+
+
+def tidy_up(output: Path) -> None:
+    """Remove the work folder of an output that is in place, if a kill left one."""
     folder = work_folder(output)
     if not (folder.is_dir() and output.exists()):
-        return False
+        return
     with suppress(InputError):
         plan = load_plan(output)
         seal = plan.seal(WHOLE)
@@ -154,14 +175,12 @@ def tidy_up(output: Path) -> bool:
         if in_place or (plan.per_tile and len(plan.in_folder()) == len(plan.shards)):
             with _holding(output, plan.overwrite):
                 plan.remove()
-            return True
+            return
     seal_path = folder / f"{WHOLE}.done"
     files = (path for path in folder.rglob("*") if path.is_file() and path != seal_path)
-    if not all(path.name.startswith(PREFIX) for path in files):
-        return False
-    with _holding(output, overwrite=False):
-        seal_path.unlink(missing_ok=True)
-    return True
+    if all(path.name.startswith(PREFIX) for path in files):
+        with _holding(output, overwrite=False):
+            seal_path.unlink(missing_ok=True)
 
 
 @contextmanager

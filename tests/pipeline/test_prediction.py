@@ -1,5 +1,8 @@
+import os
 import resource
+import shutil
 import subprocess
+import time
 
 import numpy as np
 import pandas as pd
@@ -147,9 +150,31 @@ def test_a_second_run_on_one_output_is_refused(predict, model_file, tiles, outpu
     assert saved_shards(output) == before
 
 
-def test_merging_again_after_a_merge_is_no_success(predict, output):
-    predict("--shard", "1/1")
-    assert [main(["merge", str(output)]) for _ in range(2)] == [0, 2]
+@pytest.mark.parametrize("options", [[], ["--per-tile"]])
+def test_merging_again_succeeds_until_an_input_changes(predict, output, tiles, options):
+    assert main(["merge", str(output)]) == 2
+    predict("--shard", "1/1", *options)
+    assert [main(["merge", str(output)]) for _ in range(2)] == [0, 0]
+    os.utime(tiles[0], (time.time() + 5,) * 2)
+    assert main(["merge", str(output)]) == 2
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet"])
+def test_outputs_may_lie_among_their_inputs(quick_models, tiles, pattern):
+    folder = tiles[0].parent
+    source, model = folder / pattern, shutil.copy(quick_models[0], folder)
+    lines = [
+        ["predict", model, source, "-o", folder / "pdfs.parquet", "--shard", "1/2"],
+        *(["predict", model, source, "-o", folder / f"pdfs.{x}"] for x in ("parquet", "fits")),
+        ["predict", model, source, "-o", folder / "each.parquet", "--per-tile"],
+        ["ingest", source, "-o", folder / "clean.parquet"],
+        ["reweight", source, source, "-o", folder / "weights.parquet"],
+    ]
+    assert not any(main(list(map(str, line))) for line in 2 * lines)
+    assert len(photoz.read_pdfs(folder / "pdfs.fits")) == len(photoz.read_catalog(source)) == 2000
+    for tile in tiles:
+        tile.unlink()
+    assert len(photoz.read_catalog(source)) == 2000  # the clean catalogue, now that it is alone
 
 
 WAYS = {
