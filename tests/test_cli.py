@@ -89,6 +89,12 @@ def test_info_goes_by_what_a_file_holds(model_file, simulated, pdfs, tmp_path, c
     assert "is a catalogue, with the bands g, r, i, z, y" in printed.out and "Model" in printed.out
 
 
+def test_info_says_which_option_a_sound_catalogue_needs(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("flux_g,flux_r,fluxerr_g,fluxerr_r\n5,6,1,1\n")
+    assert command("info", tmp_path / "a.csv") == 0
+    assert "--zero-point" in (said := capsys.readouterr().out) and "damaged" not in said
+
+
 @pytest.mark.parametrize("line", ["--quiet simulate", "simulate -q"])
 def test_quiet(line, tmp_path, capsys):
     assert command(*line.split(), "-o", tmp_path, "--train", 5, "--target", 5) == 0

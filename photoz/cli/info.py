@@ -30,7 +30,6 @@ def _describe(path: Path) -> str:
     if path.suffix == ".toml":
         return f"{path} is a TOML file. If it is a config, `photoz status` describes its run."
 
-    from photoz.catalog.source import open_catalog
     from photoz.pdfs.stored import read_pdfs
 
     try:
@@ -39,16 +38,27 @@ def _describe(path: Path) -> str:
         files = [path, *path.glob("*")]
         if any(x.includes(file) for file in files for x in (kinds.PDFS, kinds.TILE_LIST)):
             raise
-    with suppress(InputError):
+    return _describe_catalog(path, kind.name if kind else "a catalogue")
+
+
+def _describe_catalog(path: Path, what: str) -> str:
+    """A catalogue's bands, or what more must be said before it can be read."""
+    from photoz.catalog.formats.detect import open_tables
+    from photoz.catalog.paths import list_files
+    from photoz.catalog.photometry.request import has_photometry
+    from photoz.catalog.source import open_catalog
+
+    try:
         bands = ", ".join(open_catalog(path).bands)
-        return (
-            f"{path} is {kind.name if kind else 'a catalogue'}, with the bands {bands}. "
-            "`photoz ingest` says how it is read."
-        )
-    raise InputError(
-        f"{path} is damaged, or is not a model, a PDF file or an n(z) file. If it is a catalogue, "
-        "`photoz ingest` says why it cannot be read as it is."
-    )
+    except InputError as error:
+        with suppress(InputError):
+            if any(map(has_photometry, open_tables(list_files([path])[0]).values())):
+                return f"{path} is {what} that needs an option to be read.\n{error}"
+        raise InputError(
+            f"{path} is not a model, a PDF file or an n(z) file, and cannot be read as a "
+            f"catalogue. {error.args[0]}"
+        ) from error
+    return f"{path} is {what}, with the bands {bands}. `photoz ingest` says how it is read."
 
 
 def _describe_nz(path: Path) -> str:

@@ -41,7 +41,9 @@ def to_numpy(array: pa.Array, width: int = 0) -> np.ndarray:
     if is_list(array.type):
         return _vectors(array, width)
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        words = array.dictionary  # polars gives views of text, which pyarrow cannot take from
+        is_text = numpy_type(words.type).kind == "U"
+        array = (words.cast(pa.large_string()) if is_text else words).take(array.indices)
     dtype = numpy_type(array.type)
     if dtype.kind == "U":
         text = array.cast(pa.large_string()).to_pylist()

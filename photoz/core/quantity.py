@@ -1,6 +1,5 @@
 """What a model predicts, and the scale on which its errors are judged."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,4 +116,4 @@ class Quantity:
         return np.column_stack([(estimate - each) / (1 + self.growth * each) for each in limits])
 
 
-REDSHIFT = Quantity("redshift", 0.0, math.expm1(3), growth=1.0, outlier_limit=0.15)
+REDSHIFT = Quantity("redshift", 0.0, 20.0, growth=1.0, outlier_limit=0.15)

@@ -118,12 +118,22 @@ def test_positions_come_out_in_degrees(names, values, options):
 
 
 def test_positions_that_may_not_be_degrees_are_pointed_out_or_refused(caplog):
-    read_catalog(galaxies(ra=TRUE, dec=TRUE))
+    read_catalog(galaxies(2, ra=[0.1, 0.2], dec=[0.1, 0.2]))
     assert "fit radians" in caplog.text
+    with pytest.raises(InputError, match="fit radians"):
+        read_catalog(galaxies(ra=TRUE, dec=TRUE))
     with pytest.raises(InputError, match="fit hours"):
         read_catalog(galaxies(ra=np.linspace(0, 24, 40), dec=np.linspace(-60, 20, 40)))
     with pytest.raises(InputError, match="later ones do not"):
         read_catalog(galaxies(2000, coord_ra=np.linspace(0, 8, 2000), coord_dec=np.ones(2000)))
+
+
+def test_radians_are_told_from_their_crowding_and_degrees_from_later_rows():
+    field = np.random.default_rng(0).uniform([150, 2], [150.2, 2.2], (1000, 2))
+    stripe = np.column_stack([np.linspace(0, 50, 20_000), np.resize([-1, 0.3, 1], 20_000)])
+    for sky, given in ((field, np.radians(field)), (stripe, stripe)):
+        catalog = read_catalog(galaxies(len(sky), ra=given[:, 0], dec=given[:, 1]))
+        np.testing.assert_allclose(catalog.position, sky)
 
 
 def test_truth_needs_no_photometry_but_can_be_cut_on_it():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from photoz.catalog.columns import truths
 from photoz.catalog.columns.ids import find_id
 from photoz.catalog.columns.markers import Marking, plan_markings
-from photoz.catalog.columns.positions import Position, fills_its_range, find_position
+from photoz.catalog.columns.positions import Position, fills_its_range, find_position, is_ambiguous
 from photoz.catalog.columns.surveys import Surveys
 from photoz.catalog.cuts import Cut, parse_cut
 from photoz.catalog.formats.table import Table
@@ -114,7 +114,9 @@ def plan_layout(
         warnings += [] if options.redshift else truths.photo_z_warnings(table, redshift)
     position = find_position(table, options)
     if position and position.doubts:
-        position = _weighed(table, position, warnings if bands and not needs else None)
+        position = _weighed(
+            table, position, warnings if bands else [], may_refuse=bands and not needs
+        )
     cut_columns = {name: table.scalar(name) for name in in_cut if name not in derived}
     known = {values: Marking("number"), redshift: Marking("redshift" if scale == 1 else "number")}
     marked = {column: marking for column, marking in known.items() if column}
@@ -142,20 +144,24 @@ def plan_layout(
     return layout
 
 
-def _weighed(table: Table, position: Position, warnings: list[str] | None) -> Position | None:
-    """A position whose unit is in doubt: refused if unlikely to be degrees, else pointed out.
+def _weighed(
+    table: Table, position: Position, warnings: list[str], *, may_refuse: bool
+) -> Position | None:
+    """A position whose unit is in doubt: refused if it is ambiguous, else pointed out.
 
-    With no list of `warnings`, as for a target, an unlikely one is left out in silence.
+    A target's or a truth's positions change no PDF, so they are not refused. They are left out if
+    they can hardly be degrees.
     """
     unit = position.doubts[0]
     doubt = f"{' and '.join(position.columns)} have no unit, and fit {_UNIT_NAMES[unit]}"
-    if fills_its_range(table, position):
-        if warnings is None:
-            return None
+    if may_refuse and is_ambiguous(table, position):
         raise InputError(
             f"{table.name}: {doubt}. Give {position.advice(unit)}, or {position.advice('deg')}."
         )
-    if unit == "rad" and warnings is not None:
+    if fills_its_range(table, position):
+        warnings.append(f"{doubt}, so they are left out: {position.advice(unit)} converts them")
+        return None
+    if unit == "rad":
         warnings.append(f"{doubt}, but are taken as degrees: {position.advice(unit)} converts them")
     return position
 

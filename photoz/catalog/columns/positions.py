@@ -1,11 +1,14 @@
 """Which columns hold the position on the sky, and reading those in degrees.
 
 The unit is the user's, else the file's, else one that ends the column's name. Failing those it is
-degrees, and the position records which other units its first rows would fit.
+radians where the values show that. Else it is degrees, and the position records which other units
+would fit.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -29,6 +32,8 @@ _UNITS = {"deg": r"deg\w*", "rad": r"rad(ians?)?", "hours": r"h|hrs?|hours?|hour
 _DEGREES = {"deg": 1.0, "rad": 180 / np.pi, "hours": 15.0}
 # The largest right ascension and declination in each unit.
 _RANGES = {"rad": (2 * np.pi, np.pi / 2), "hours": (24, 90)}
+FEWEST_JUDGED = 10
+SCANNED_ROWS, SCANNED_CHUNKS = 16_384, 64
 _SEXAGESIMAL = re.compile(r"\s*([-+−]?)(\d+)[:hd°\s]+(\d+)[:m'\s]+(\d+\.?\d*)[s\"]?\s*")
 
 
@@ -39,7 +44,7 @@ class Position:
     Attributes:
         columns: The two columns, as the file spells them.
         unit: "deg", "rad", or "hours" for a right ascension in hours beside degrees.
-        doubts: If nothing gave the unit, the others that the first rows would also fit.
+        doubts: If nothing gave the unit, the others that the values would also fit.
         is_inferred: Whether radians were told from the values, so that a later row may belie it.
     """
 
@@ -75,11 +80,30 @@ def find_position(table: Table, options: ReadOptions) -> Position | None:
     if unit := "".join(options.position[2:]) or _stated_unit(table, columns[0]):
         return replace(position, unit=unit)
     sky = _first_positions(table, position)
-    fits = [unit for unit, top in _RANGES.items() if len(sky) and (np.abs(sky) <= top).all()]
-    if "rad" in fits and plain(columns[0]) == "coord_ra":  # as Rubin's pipeline writes them
+    fits = _fitting_units(sky) if len(sky) and table.find(columns[0]).is_number else ()
+    # Rubin's pipeline writes `coord_ra` in radians.
+    if "rad" in fits and (plain(columns[0]) == "coord_ra" or _is_too_crowded(sky)):
         return replace(position, unit="rad", is_inferred=True)
-    is_text = not table.find(columns[0]).is_number
-    return position if is_text else replace(position, doubts=tuple(fits))
+    position = replace(position, doubts=fits)
+    if "rad" in fits or fills_its_range(table, position):
+        # A file that is sorted by right ascension begins with small values in any unit.
+        with suppress(InputError):  # a faulty row is reported when it is read
+            for chunk in islice(table.chunks(list(columns), rows=SCANNED_ROWS), SCANNED_CHUNKS):
+                later = _fitting_units(read_positions(table, chunk, position, False))
+                if not (fits := tuple(unit for unit in fits if unit in later)):
+                    break
+    return replace(position, doubts=fits)
+
+
+def is_ambiguous(table: Table, position: Position) -> bool:
+    """Whether positions are as likely to be in their doubtful unit as in degrees.
+
+    In degrees, the whole range of radians is a two-thousandth of the sky. That of hours is a
+    fifteenth, so hours are suspected only where the values fill it.
+    """
+    if "rad" in position.doubts:
+        return len(np.unique(_first_positions(table, position), axis=0)) >= FEWEST_JUDGED
+    return fills_its_range(table, position)
 
 
 def fills_its_range(table: Table, position: Position) -> bool:
@@ -90,7 +114,7 @@ def fills_its_range(table: Table, position: Position) -> bool:
     if not position.doubts:
         return False
     sky, (right, top) = _first_positions(table, position), _RANGES[position.doubts[0]]
-    return len(sky) >= 10 and bool((np.ptp(sky, axis=0) > (0.85 * right, top / 3)).all())
+    return len(sky) >= FEWEST_JUDGED and bool((np.ptp(sky, axis=0) > (0.85 * right, top / 3)).all())
 
 
 def read_positions(table: Table, chunk: Columns, position: Position, strict: bool) -> np.ndarray:
@@ -132,6 +156,24 @@ def read_positions(table: Table, chunk: Columns, position: Position, strict: boo
             )
         positions[outside] = np.nan
     return positions
+
+
+def _fitting_units(sky: np.ndarray) -> tuple[str, ...]:
+    """The units besides degrees within whose range all these positions, (rows, 2), lie."""
+    return tuple(unit for unit, top in _RANGES.items() if not (np.abs(sky) > top).any())
+
+
+def _is_too_crowded(sky: np.ndarray) -> bool:
+    """Whether positions, taken as degrees, are denser than any image resolves.
+
+    That is eight neighbours within 2 arcseconds, or 8 million objects a square degree. Radians
+    seem 3,283 times as dense as they are, so any survey of over 2,500 a square degree is told.
+    """
+    points = np.unique(sky @ [1, 1j])
+    if len(points) < 10 * FEWEST_JUDGED:
+        return False
+    distances = np.sort(np.abs(points[:: len(points) // 50, None] - points), axis=1)
+    return bool(np.median(distances[:, 8]) < 2 / 3600)
 
 
 def _usual_columns(table: Table) -> tuple[str, ...]:

@@ -11,11 +11,11 @@ from photoz.catalog.formats.table import Table
 from photoz.catalog.photometry.fluxes import MARKERS, is_among
 from photoz.catalog.photometry.measurements import first_values, holds_magnitudes
 from photoz.core.errors import InputError
+from photoz.core.quantity import REDSHIFT
 from photoz.core.tables import Columns
 from photoz.interface.options import NO_COLUMN, ReadOptions
 
 STELLAR_REDSHIFT = 0.002  # 600 km/s
-HIGHEST_REDSHIFT = 20
 SPEED_OF_LIGHT = 299_792.458  # km/s
 
 _TRUE_REDSHIFT = re.compile(
@@ -132,7 +132,7 @@ def read_redshifts(
 def is_redshift_marker(values: np.ndarray) -> np.ndarray:
     """Where a redshift stands for none: -1 and the like, 9.9, 9.99 and more nines, or over 20."""
     nines = (np.abs(values - 9.9) < 1e-5) | ((values > 9.98999) & (values < 10))
-    return (values <= -0.09) | nines | (values > HIGHEST_REDSHIFT)
+    return (values <= -0.09) | nines | (values > REDSHIFT.highest)
 
 
 def split_redshifts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from photoz.catalog.formats.memory import MemoryTable, with_names
+from photoz.catalog.formats.streams import FREE_BYTES, MOST_EXPANSION
 from photoz.catalog.formats.table import Table, arrow_values, describe_field
 from photoz.core.arrow import is_list, list_width
 from photoz.core.errors import InputError
@@ -56,6 +57,11 @@ class FeatherTable(Table):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        if _unpacked_size(path) > FREE_BYTES + MOST_EXPANSION * path.stat().st_size:
+            raise InputError(
+                f"{path} expands to over {MOST_EXPANSION} times its size, which is the limit for "
+                "a Feather file. If it is a catalogue, save it uncompressed, or as Parquet."
+            )
         with pa.OSFile(str(path)) as file:
             schema = pa.ipc.open_file(file).schema
         lists = [index for index, field in enumerate(schema) if is_list(field.type)]
@@ -83,3 +89,38 @@ class FeatherTable(Table):
                 yield {x.name: arrow_values(part[x.name], x) for x in columns}
             if edge + len(batch) >= stop:
                 return
+
+
+def _unpacked_size(path: Path) -> float:
+    """The bytes that a Feather file's compressed buffers say they hold.
+
+    pyarrow allocates that much for a batch without a way to ask first. So this follows the
+    FlatBuffers tables of Arrow's File.fbs and Message.fbs, whose fields go by their numbers.
+    """
+    data = np.asarray(np.memmap(path, np.uint8, "r"))
+
+    def number(at: int, kind: str = "<i4") -> int:
+        return int(np.frombuffer(data, kind, 1, at)[0])
+
+    def child(table: int, field: int) -> int:
+        """Where the table or vector in a field of a table begins, or 0 if it is absent."""
+        slots, slot = table - number(table), 4 + 2 * field
+        place = number(slots + slot, "<u2") if slot < number(slots, "<u2") else 0
+        return place and table + place + number(table + place)
+
+    def structs(vector: int, words: int) -> np.ndarray:
+        count = vector and number(vector)
+        return np.frombuffer(data, "<i8", count * words, vector + 4).reshape(count, words)
+
+    start = len(data) - 10 - number(len(data) - 10)
+    footer, total = start + number(start), 0.0
+    for field, is_dictionary in ((2, True), (3, False)):
+        for offset, length, _ in structs(child(footer, field), 3).tolist():
+            start = offset + (8 if number(offset) == -1 else 4)  # old files have no marker
+            batch = child(start + number(start), 2)
+            batch = child(batch, 1) if is_dictionary else batch
+            if child(batch, 3):  # it is compressed, so each buffer begins with its full size
+                buffers = structs(child(batch, 2), 2)
+                places = offset + (length & 0xFFFFFFFF) + buffers[buffers[:, 1] > 0, :1]
+                total += data[places + np.arange(8)].view("<i8").clip(0).sum(dtype=float)
+    return total

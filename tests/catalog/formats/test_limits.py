@@ -53,7 +53,12 @@ def test_bombs_and_long_ids_are_refused_within_caps(tmp_path):
     (tmp_path / "ids.ecsv").write_bytes(ecsv + rows.encode())
     with h5py.File(tmp_path / "ids.hdf5", "w") as file:
         file.update(magnitudes | {"id": np.array(ids, object)})
+    zeros = pa.record_batch(dict.fromkeys(magnitudes, np.zeros(4_000_000)))
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(tmp_path / "a.feather", zeros.schema, options=options) as file:
+        file.write(zeros)
     expected = {
+        tmp_path / "a.feather": "200 times",
         write_bomb(
             tmp_path / "rows.csv.gz", b"g,r,note\n", b"22.5,21.5," + b"x" * 500 + b"\n"
         ): 200,

@@ -57,3 +57,11 @@ def test_the_input_is_left_as_it_was():
 def test_what_is_not_a_table_is_refused(table):
     with pytest.raises(InputError):
         read_catalog(table)
+
+
+def test_polars_categories_are_text():
+    import polars
+
+    frame = polars.DataFrame(galaxies(2, field=["deep", "wide"]))
+    frame = frame.with_columns(polars.col("field").cast(polars.Categorical))
+    assert read_catalog(frame, keep="field")["field"].tolist() == ["deep", "wide"]
