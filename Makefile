@@ -9,13 +9,14 @@ PEERS := $(shell test -f $(PEERS_LIST) && echo .venv/peers)
 
 .PHONY: pipeline lint test test-cluster accuracy benchmark atlas docs
 
-# The example, into output/. With TRAIN=... TARGET=... your own files, into output/yours/, so that
-# neither run replaces the other's results or leaves one of its own among them.
+# The example, into output/. With TARGET=..., and perhaps TRAIN=... and FILTERS=..., your own files,
+# into output/yours/, so that neither run replaces the other's results or leaves its own among them.
 pipeline: .venv/ready
 ifeq ($(TRAIN)$(TARGET),)
 	$(BIN)/photoz run pipelines/example.toml
 else
-	$(BIN)/photoz init "$${TRAIN:?give TRAIN too}" "$${TARGET:?give TARGET too}" -o output/yours/photoz.toml --force
+	$(BIN)/photoz init $${TRAIN:+"$$TRAIN"} "$${TARGET:?give TARGET too}" $${FILTERS:+--filters "$$FILTERS"} \
+		-o output/yours/photoz.toml --force
 	$(BIN)/photoz run output/yours/photoz.toml
 endif
 

@@ -118,7 +118,7 @@ COMMANDS = (
         "spectra.fits survey.parquet",
         "photoz.pipeline.template:write_config",
         (
-            Input("train", "catalog", "TRAIN", "The galaxies with spectra."),
+            Input("train", "catalog", "[TRAIN]", "The galaxies with spectra, if there are any."),
             Input("target", "catalog", "TARGET", f"The galaxies to predict: {A_CATALOG}."),
         ),
         Output(

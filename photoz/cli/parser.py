@@ -76,8 +76,10 @@ def describe_option(declared: Field) -> str:
 def _add_files(command: Parser, step: Step) -> None:
     """Add a step's inputs, and its `-o`."""
     for each in step.inputs:
-        *flags, name = each.usage.split()
-        count: dict = {"nargs": "+"} if name.endswith("...") else {}
+        *flags, name = each.usage.strip("[]").split()
+        optional, several = each.usage.startswith("["), name.endswith("...")
+        counts = {(False, True): "+", (True, True): "*", (True, False): "?"}
+        count: dict = {"nargs": counts.get((optional, several))}
         command.add_argument(
             *flags, dest=each.name, metavar=name.rstrip("."), help=each.description, **count
         )

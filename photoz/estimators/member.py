@@ -20,6 +20,21 @@ MOST_TREE_ROWS = 100_000
 Result = TypeVar("Result")
 
 
+class AtlasFit(NamedTuple):
+    """What the atlas makes of some objects.
+
+    Attributes:
+        gaussians: The weights, means and widths of each one's PDF, if it is a galaxy or a quasar,
+            float32 (3, objects, Gaussians).
+        classes: The probabilities of a galaxy, a star and a quasar, (objects, 3).
+        unfitted: Whether no type fits it. Its PDF is then mostly the prior.
+    """
+
+    gaussians: np.ndarray
+    classes: np.ndarray
+    unfitted: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Galaxies to be given PDFs, each with at least one measured band.
@@ -32,6 +47,7 @@ class Batch:
         inputs: The features, (galaxies, space.size).
         neighbors: Their nearest training galaxies. With no training set there are none, and
             Q_NN is NaN.
+        atlas: What the atlas makes of them, if the model has one and needs it.
     """
 
     galaxies: Catalog
@@ -40,6 +56,7 @@ class Batch:
     magnitudes: np.ndarray
     inputs: np.ndarray
     neighbors: Neighbors
+    atlas: AtlasFit | None = None
 
     @classmethod
     def of(

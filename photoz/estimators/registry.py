@@ -23,7 +23,13 @@ BUILT_IN: dict[str, Fitter] = {
     "network": fit_networks,
     "linear": fit_linear,
 }
-RESERVED = ("prior", "zmean", "zmedian", "zmode")  # other things that a stack refers to by name
+RESERVED = (
+    "atlas",
+    "prior",
+    "zmean",
+    "zmedian",
+    "zmode",
+)  # other things that a stack refers to by name
 CHECKED_ROWS = 200
 
 _regressors: dict[str, Any] = {}
@@ -44,7 +50,7 @@ def fitter(name: str) -> Fitter:
     if name in _regressors:
         return partial(_fit_registered, name)
     if name not in BUILT_IN:
-        known = ", ".join([*BUILT_IN, *_regressors])
+        known = ", ".join([*BUILT_IN, "atlas", *_regressors])
         raise InputError(f"There is no member {name!r}: choose from {known}.")
     return BUILT_IN[name]
 

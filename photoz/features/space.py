@@ -60,8 +60,9 @@ class FeatureSpace:
     @classmethod
     def fit(cls, catalog: Catalog, noise: np.ndarray) -> Self:
         magnitudes = asinh_magnitudes(catalog.flux, noise)
+        magnitudes[:, np.isnan(magnitudes).all(axis=0)] = np.nanmedian(magnitudes)  # an empty band
         mean, covariance = _fit_gaussian(magnitudes)
-        depth = np.nanmedian(catalog.flux, axis=0) / noise
+        depth = ZERO_POINT - np.nanmedian(magnitudes, axis=0) - POGSON * np.log(noise)
         reference = catalog.bands.index("i") if "i" in catalog.bands else int(depth.argmax())
         values = _unscaled(_filled(magnitudes, mean, covariance), reference, catalog)
         centre = np.nanmedian(values, axis=0).astype(np.float32)

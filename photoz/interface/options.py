@@ -9,12 +9,14 @@ from typing import Any, Literal
 from photoz.core.errors import InputError
 from photoz.interface.option_groups import Options, PerRow, option
 
-NO_COLUMN = "none"
+NO_COLUMN = NO_ATLAS = "none"
+ATLAS = "atlas"  # as a member
 POSITION_UNITS = ("deg", "rad", "hours")
 MOST_SIMULATED_ROWS = 20_000_000
 MOST_BINS = 100
 
 Criterion = Literal["sigma68", "bias", "outliers"]
+Allowance = Literal["missing-bands", "kind", "dereddening", "filters", "misfit"]
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,10 @@ class ReadOptions(Options):
     match_radius: float = option(
         1.0, "Largest separation of a match, in arcseconds.", within=(1e-6, 3600)
     )
-    allow: tuple[Literal["missing-bands", "kind", "dereddening"], ...] = option(
-        (), "Differences from the training set to accept: missing-bands, kind, dereddening."
+    allow: tuple[Allowance, ...] = option(
+        (),
+        "What to accept: a misfit to the atlas, or missing-bands, or a kind, dereddening or "
+        "filters unlike the model's.",
     )
 
     def check(self) -> None:
@@ -146,16 +150,26 @@ class TrainOptions(SeedOptions):
     """The choices that a user may make in training."""
 
     members: tuple[str, ...] = option(
-        ("knn", "forest", "bdt", "network"),
-        "The estimators to stack: any of knn, forest, bdt, network and linear.",
+        ("knn", "forest", "bdt", "network", ATLAS),
+        "The estimators to combine: any of knn, forest, bdt, network, linear and atlas.",
     )
     criterion: Criterion = option("sigma68", "What zbest should minimise.")
     folds: int = option(5, "The number of cross-validation folds.", within=(2, 20))
+    atlas: str | None = option(
+        None, "An atlas of your own, or 'none' to learn from spectra alone.", path=r"\A(?!none\Z).+"
+    )
 
     def check(self) -> None:
         object.__setattr__(self, "members", tuple(dict.fromkeys(self.members)))
         if not self.members:
             raise InputError("--members is empty: name at least one, such as network.")
+        if self.atlas == NO_ATLAS and not self.learners:
+            raise InputError("--members=atlas needs an atlas: leave out --atlas=none.")
+
+    @property
+    def learners(self) -> tuple[str, ...]:
+        """The members that are trained on spectra: all but the atlas."""
+        return tuple(name for name in self.members if name != ATLAS)
 
 
 @dataclass(frozen=True)

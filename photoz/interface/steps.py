@@ -5,12 +5,12 @@ option, declare it in `options.py`; the function then finds it with `Options.pic
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from photoz.interface.option_groups import Group, resolve
+from photoz.interface.option_groups import Group, resolve, spellings
 from photoz.interface.options import (
     NzOptions,
     OutputOptions,
@@ -37,8 +37,8 @@ class Input(NamedTuple):
     Attributes:
         name: The parameter of the step's function that takes them.
         holds: What is in them.
-        usage: How the command takes them: "NAME" by position, "--name NAME" after a flag, and
-            with "..." at the end if there may be several.
+        usage: How the command takes them: "NAME" by position, "--name NAME" after a flag, with
+            "..." at the end if there may be several, and in brackets if it may be left out.
         description: One line of help.
         prefix: For a catalogue, the prefix of the options by which it is read.
     """
@@ -128,6 +128,20 @@ READING_BOTH = (
     Group(ReadOptions, "target_", "reading the target"),
 )
 
+
+def without_training_set(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options in which each plain reading option has become its `target_` twin.
+
+    Raises:
+        InputError: If one is given under both names.
+    """
+    group = Group(ReadOptions, "target_", twin="")
+    reading = {name: x for name, x in options.items() if name in spellings([group])}
+    return {name: x for name, x in options.items() if name not in reading} | resolve(
+        reading, [group]
+    )
+
+
 _MODEL = Input("model", "model", "MODEL", "A model file.")
 _PDFS = (
     Input("pdfs", "pdfs", "PDFS...", "A PDF file, several, or a folder of tiles."),
@@ -170,11 +184,11 @@ REWEIGHT = Step(
 )
 TRAIN = Step(
     "train",
-    "Train a model.",
+    "Train a model, with spectra or without.",
     "spectra.fits --target survey.parquet -o model.h5",
     "photoz.training.train:train",
     (
-        Input("catalog", "catalog", "TRAIN...", "The galaxies with spectra."),
+        Input("catalog", "catalog", "[TRAIN...]", "The galaxies with spectra, if there are any."),
         Input(
             "target",
             "catalog",

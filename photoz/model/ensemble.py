@@ -34,6 +34,7 @@ class Ensemble:
     best: str = "zmedian"
 
     block_rows = 4096  # fewer, and threads wait on the GIL; more, and memory is remapped each time
+    needs_atlas = True
 
     def estimate(self, batch: Batch) -> Estimate:
         mixtures = {name: member.predict(batch) for name, member in self.members.items()}
@@ -49,6 +50,10 @@ class Ensemble:
         )
         points = {name: each.point for name, each in mixtures.items()}
         return Estimate(GridPDFs.from_density(self.grid, density), points, np.sqrt(variance))
+
+    def without_atlas(self) -> "Ensemble":
+        """The members alone."""
+        return self
 
     def check(self, space: FeatureSpace, training_rows: int) -> None:
         size = context_size(space)

@@ -28,7 +28,9 @@ _VERSION_1_CONSTANTS: dict[str, dict] = {
     "catalog": {"stellar": None, "labels": None, "values": None},
     "coverage": {"reach_neighbors": 100, "strays": 2e-4, "edge": 0.05},
     "blend": {"power_range": (0.4, 3.0)},
-    "distilled": {"least_spread": 1e-3, "spread_scale": 10},
+    "distilled": {"least_spread": 1e-3, "spread_scale": 10, "classes": None},
+    "settings": {"atlas": "none"},
+    "model": dict.fromkeys(("classifier", "atlas", "zero_points", "sample")),
 }
 
 
@@ -42,7 +44,6 @@ def _from_version_1(part: Part) -> Part:
             1 if set(items["members"].items) <= {"network", "forest", "prior"} else 48
         )
     elif tag == "model":
-        items["classifier"] = None
         items["predictor"] = items.pop("estimator")
         items["coverage"] = items["training"].items.pop("index")
         limits = {"lowest": 0.0, "highest": math.expm1(3), "outlier_limit": 0.15, "scaling": None}

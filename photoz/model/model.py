@@ -5,7 +5,7 @@ import html
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,21 +18,28 @@ from photoz.core.progress import tracked
 from photoz.core.quantity import Quantity
 from photoz.core.threads import limit_threads, ordered_map
 from photoz.estimators.member import Batch
+from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.neighbors import NeighborIndex
 from photoz.features.space import FeatureSpace
+from photoz.features.zero_points import ZeroPoints
 from photoz.interface.options import ReadOptions, SeedOptions, TrainOptions
 from photoz.interface.steps import DISTIL, READING, takes
+from photoz.model.atlas_alone import AtlasAlone
 from photoz.model.classifier import Classifier
-from photoz.model.distillation import distil
+from photoz.model.distillation import check_copy, distil, learn_shortcut
 from photoz.model.distilled import DistilledNetwork
+from photoz.model.ensemble import Ensemble
 from photoz.model.predictor import Predictor, asinh_columns, in_own_units, predict_batch
+from photoz.model.record import describe_record
 from photoz.model.schema import Stored, decode, encode
+from photoz.model.survey_sample import observe
 from photoz.model.validation import ValidationTable
 from photoz.outputs import kinds
 from photoz.outputs.saving import new_file
 from photoz.pdfs.columns import CLASS_COLUMNS, Flag
 from photoz.pdfs.doubts import announce, prediction_checks
 from photoz.pdfs.pdfs import PDFs
+from photoz.pdfs.shapes import Shapes
 from photoz.pdfs.tally import tally_rows
 from photoz.version import __version__
 
@@ -45,13 +52,17 @@ class Model:
         needs: The bands, extra features and kind of photometry that a target must have.
         quantity: What it predicts.
         space: How it turns fluxes and errors into features.
-        predictor: What makes the PDFs: an ensemble, or a distilled network.
+        predictor: What makes the PDFs: an ensemble, the atlas alone, or a distilled network.
         coverage: The training galaxies' magnitudes, from which Q_NN and flag 4 come.
         training: The training galaxies and their out-of-fold results. This and `coverage` are
-            None if it had no spectra.
+            None if it has no members.
         settings: The options that it was trained with.
         record: What it was made from and how well that went, as plain values.
         classifier: What gives `p_galaxy`, `p_star` and `p_quasar`, if it learnt from labels.
+        atlas: The atlas as it was calibrated to the target, if one applied.
+        zero_points: How the target's zero points differ from the training set's, if that was
+            measured. The training galaxies were moved onto the target's.
+        sample: The photometry of a few thousand galaxies of the target.
         path: Its file, or None until it has one.
         checksum: The SHA-256 of that file.
     """
@@ -65,6 +76,9 @@ class Model:
     settings: TrainOptions
     record: dict[str, Any]
     classifier: Classifier | None = None
+    atlas: SurveyAtlas | None = None
+    zero_points: ZeroPoints | None = None
+    sample: Catalog | None = None
     path: Path | None = field(default=None, init=False)
     checksum: str | None = field(default=None, init=False)
 
@@ -74,7 +88,11 @@ class Model:
         require(self.space.measured == bands + len(self.needs.extra), "the list of features")
         require(not self.coverage or self.coverage.magnitudes.shape[1] == bands, "the coverage")
         require(not self.training or self.training.catalog.flux.shape == (rows, bands), "the table")
+        require(not self.sample or self.sample.flux.shape[1] == bands, "the target's sample")
+        require(self.atlas or not isinstance(self.predictor, AtlasAlone), "the atlas")
         self.predictor.check(self.space, rows)
+        if self.atlas:
+            self.atlas.check(self.space)
 
     @property
     def bands(self) -> tuple[str, ...]:
@@ -89,7 +107,7 @@ class Model:
     @property
     def distilled(self) -> bool:
         """Whether it is a fast copy of another model."""
-        return isinstance(self.predictor, DistilledNetwork)
+        return "distillation" in self.record
 
     @property
     def block_rows(self) -> int:
@@ -141,11 +159,8 @@ class Model:
         """`predict`, on this thread and all at once. No row's answer depends on the others."""
         catalog = conform(catalog, self.needs)
         usable = has_measurement(catalog)
-        batch = self._batch(self._without_empty_rows(catalog, usable))
-        pdfs = predict_batch(self.predictor, batch, self.settings.seed)
-        pdfs = in_own_units(pdfs, self.quantity, self.settings.seed)
-        classes = self.classifier.probabilities(batch.galaxies) if self.classifier else None
-        pdfs = _with_classes(pdfs, classes)
+        batch, pdfs = self._answer(self._without_empty_rows(catalog, usable))
+        pdfs = _with_classes(in_own_units(pdfs, self.quantity, self.settings.seed))
         pdfs = pdfs if len(catalog) else pdfs[:0]
         columns = {self.quantity.column(name): x for name, x in pdfs.columns.items()}
         if self.training:
@@ -173,14 +188,52 @@ class Model:
         Raises:
             InputError: If this model is already distilled, or the copy would be a poor one.
         """
-        if self.distilled or not self.training:
+        if self.distilled:
             raise InputError("This model is already distilled: distil the one that it came from.")
         seed = SeedOptions.pick({"seed": seed}).seed
         sample = sample_target(
             open_catalog(target, ReadOptions.pick(options), needs=self.needs), seed
         )
-        copy, distances = distil(self.predictor, self._batch, self.training.catalog, sample, seed)
-        return replace(self, predictor=copy, record=self.record | {"distillation": distances})
+        if self.training:
+            predictor, distances = distil(self._answer, self.training.catalog, sample, seed)
+            copy = replace(self, predictor=predictor)
+        else:
+            atlas, distances = learn_shortcut(
+                cast(SurveyAtlas, self.atlas), self.space, sample, seed
+            )
+            copy = replace(self, atlas=atlas)
+        check_copy(distances, sample)
+        copy.record = self.record | {"distillation": distances}
+        return copy
+
+    def observe(self, magnitudes: np.ndarray) -> Catalog:
+        """Galaxies to predict again, from the `asinh_mag_*` columns of their PDFs.
+
+        Args:
+            magnitudes: (galaxies, bands).
+
+        Returns:
+            Their fluxes, with errors that are typical of the target. Further features are missing.
+        """
+        sample = self.sample or cast(ValidationTable, self.training).catalog
+        missing = np.full(len(magnitudes), np.nan, np.float32)
+        extra = dict.fromkeys(self.needs.extra, missing)
+        return replace(observe(magnitudes, self.space, sample), extra=extra)
+
+    def opinions(self, galaxies: Catalog) -> dict[str, Shapes]:
+        """The PDFs of the "model", and those of its "members" and its "atlas" if it has them.
+
+        Args:
+            galaxies: In the model's bands, and each with a measured one.
+        """
+        batch = self._batch(galaxies)
+        batch = self.atlas.attach(batch) if self.atlas and not batch.atlas else batch
+        found = {"model": self.predictor.estimate(batch).shapes}
+        if isinstance(self.predictor, Ensemble):
+            found["members"] = self.predictor.without_atlas().estimate(batch).shapes
+        if self.atlas and not self.quantity.scaling:
+            found["atlas"] = AtlasAlone().estimate(batch).shapes
+        return found
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model as one HDF5 file, whole or not at all.
@@ -201,33 +254,15 @@ class Model:
     def describe(self) -> str:
         """What the model was trained on and is made of, in a few lines."""
         record, features = self.record, ", ".join((*self.bands, *self.needs.extra))
-        shares = ", ".join(
-            f"{name} {share:.0%}" for name, share in record["stacking_weights"].items()
+        learnt = (
+            f"trained on the {self.quantity.name} of {record['rows']:,} galaxies"
+            if record["rows"]
+            else "made with no spectra"
         )
-        lines = [
-            f"{'Distilled model' if self.distilled else 'Model'} from photoz {record['version']}, "
-            f"trained on the {self.quantity.name} of {record['rows']:,} galaxies in {features}",
-            f"Stacking weights: {shares}",
-            f"Single best estimator by {self.settings.criterion}: {record['best_estimator']}",
-        ]
-        if classes := record.get("classes"):
-            counts = ", ".join(f"{count:,} {name}" for name, count in classes["counts"].items())
-            lines.append(
-                f"Classes learnt from {counts}: log loss {classes['log_loss']:.3f} out of fold"
-            )
-        if record["groups"] > 1:
-            lines.append(f"Validated across {record['groups']:,} groups or fields")
-        if record["weighted"]:
-            lines.append(
-                f"Weighted to the target: effective size {record['effective_size']:,.0f}, "
-                f"{record['uncovered']:.1%} of the target uncovered"
-            )
-        if distances := record.get("distillation"):
-            lines.append(
-                "From the ensemble, on rows not learnt from: PDFs {divergence:.4f} nats, zbest "
-                "{zbest:.4f} (1 + z), zspread {zspread:.0%}".format(**distances)
-            )
-        return "\n".join(lines)
+        kind = "Distilled model" if self.distilled else "Model"
+        lines = [f"{kind} from photoz {record['version']}, {learnt} in {features}"]
+        lines += [each.describe() for each in (self.atlas, self.zero_points) if each]
+        return "\n".join([*lines, *describe_record(record, self.settings.criterion)])
 
     __repr__ = describe
 
@@ -235,9 +270,19 @@ class Model:
         return f"<pre>{html.escape(self.describe())}</pre>"
 
     def _batch(self, galaxies: Catalog) -> Batch:
-        return Batch.of(
+        batch = Batch.of(
             galaxies, self.quantity.working, self.space, self.coverage, self.predictor.neighbors
         )
+        return self.atlas.attach(batch) if self.atlas and self.predictor.needs_atlas else batch
+
+    def _answer(self, galaxies: Catalog) -> tuple[Batch, PDFs]:
+        """Galaxies' features, and their PDFs of the working value with any classes."""
+        batch = self._batch(galaxies)
+        pdfs = predict_batch(self.predictor, batch, self.settings.seed)
+        if self.classifier and not isinstance(self.predictor, DistilledNetwork):
+            shares = self.classifier.probabilities(galaxies)
+            pdfs.columns.update(zip(CLASS_COLUMNS, shares.T, strict=True))
+        return batch, pdfs
 
     def _without_empty_rows(self, catalog: Catalog, usable: np.ndarray) -> Catalog:
         """No kernel may meet a row with no band, or no row at all: those get made-up fluxes."""
@@ -259,7 +304,9 @@ class Model:
 
 
 _STORED = Stored(
-    Model, "needs quantity space predictor coverage training settings record classifier"
+    Model,
+    "needs quantity space predictor coverage training settings record classifier atlas "
+    "zero_points sample",
 )
 
 
@@ -283,13 +330,12 @@ def distil_file(model: PathLike, target: Any, **options: Any) -> Model:
     return load_model(model).distil(target, **options)
 
 
-def _with_classes(pdfs: PDFs, probabilities: np.ndarray | None) -> PDFs:
-    """PDFs with the columns of the classes, and flag 16. With None, the predictor's stand."""
-    if probabilities is None:
-        unknown = np.full(len(pdfs), np.nan, np.float32)
-        probabilities = np.column_stack([pdfs.columns.get(name, unknown) for name in CLASS_COLUMNS])
+def _with_classes(pdfs: PDFs) -> PDFs:
+    """PDFs with the columns of the classes, NaN if they had none, and flag 16."""
+    unknown = np.full(len(pdfs), np.nan, np.float32)
+    probabilities = [pdfs.columns.get(name, unknown) for name in CLASS_COLUMNS]
     # Twelve bits hold more than is known of a probability, and the rest would not compress.
-    bits = np.ascontiguousarray(probabilities.T, np.float32).view(np.uint32)
+    bits = np.array(probabilities, np.float32).view(np.uint32)
     rounded = ((bits + np.uint32(1 << 10)) & np.uint32(0xFFFFF800)).view(np.float32)
     columns = pdfs.columns | dict(zip(CLASS_COLUMNS, rounded, strict=True))
     columns["flags"] = columns["flags"] | (rounded[GALAXY] < 0.5) * np.uint8(Flag.NOT_GALAXY)

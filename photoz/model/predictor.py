@@ -9,7 +9,7 @@ from photoz.core.quantity import Quantity
 from photoz.core.sampling import uniform_draws
 from photoz.estimators.member import Batch
 from photoz.features.space import FeatureSpace
-from photoz.pdfs.columns import DESCRIPTIONS, MAGNITUDE_PREFIX, Flag
+from photoz.pdfs.columns import CLASS_COLUMNS, DESCRIPTIONS, MAGNITUDE_PREFIX, Flag
 from photoz.pdfs.mixture import MixturePDFs
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.shapes import Shapes
@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
         shapes: The PDFs.
         points: Point estimates that do not follow from the PDFs, by name.
         spread: How far the predictor's own parts disagree, which becomes `zspread`.
-        columns: Any further columns for the PDF file. `flags` adds to the usual flags.
+        columns: Any further columns for the PDF file.
     """
 
     shapes: Shapes
@@ -50,6 +50,10 @@ class Predictor(Protocol):
     def block_rows(self) -> int:
         """The size of batch that it is quickest on."""
 
+    @property
+    def needs_atlas(self) -> bool:
+        """Whether its batches must hold what the atlas makes of their galaxies."""
+
     def estimate(self, batch: Batch) -> Estimate:
         """Each galaxy's PDF, whatever the other galaxies of the batch are."""
 
@@ -65,9 +69,12 @@ def predict_batch(predictor: Predictor, batch: Batch, seed: int) -> PDFs:
     zbest = np.maximum((points | columns)[predictor.best], batch.quantity.lowest)
     missing = np.einsum("rb->r", batch.inputs[:, batch.space.missing_inputs][:, :-1]) > 0
     outside = neighbors.outside | batch.space.out_of_range(batch.galaxies).any(axis=1)
+    if batch.atlas:
+        outside |= batch.atlas.unfitted
+        further = dict(zip(CLASS_COLUMNS, batch.atlas.classes.T, strict=True)) | dict(further)
     flags = missing * np.uint8(Flag.MISSING_BAND) | outside * np.uint8(Flag.OUTSIDE)
     columns |= {"id": ids, "zbest": zbest, "zspread": spread, "q_nn": neighbors.q_nn}
-    columns |= {**further, "flags": flags | further.get("flags", 0)}
+    columns |= {**further, "flags": flags}
     columns["p_outlier"] = shapes.outlier_mass(zbest, batch.quantity)
     return PDFs(shapes, {name: columns[name] for name in (*DESCRIPTIONS, *further)})
 

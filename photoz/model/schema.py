@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
+from photoz.atlas.population import Atlas
+from photoz.atlas.view import View
 from photoz.catalog.catalog import Catalog, Origin
 from photoz.catalog.needs import Needs
 from photoz.core.errors import InputError, require
@@ -24,11 +26,14 @@ from photoz.estimators.network import Networks
 from photoz.estimators.prior import Prior
 from photoz.estimators.registry import Refitted, UnregisteredError
 from photoz.estimators.residuals import WithResiduals
+from photoz.estimators.survey_atlas import Shortcut, SurveyAtlas
 from photoz.estimators.trees import Trees
 from photoz.features.neighbors import NeighborIndex
 from photoz.features.space import FeatureSpace
+from photoz.features.zero_points import ZeroPoints
 from photoz.filters.curves import Filter
 from photoz.interface.options import TrainOptions
+from photoz.model.atlas_alone import AtlasAlone
 from photoz.model.blend import Blend
 from photoz.model.classifier import Classifier
 from photoz.model.distilled import DistilledNetwork
@@ -57,7 +62,7 @@ SCHEMA = {
     "needs": Stored(Needs, "bands extra kind dereddened filters"),
     "filter": Stored(Filter, "band instrument curve wavelength dust vega samples"),
     "quantity": Stored(Quantity, "name lowest highest growth outlier_limit scaling"),
-    "settings": Stored(TrainOptions, "members criterion folds seed"),
+    "settings": Stored(TrainOptions, "members criterion folds seed atlas"),
     "features": Stored(
         FeatureSpace,
         "reference noise mean covariance centre spread input_limit error_scale extra_range",
@@ -72,7 +77,17 @@ SCHEMA = {
     "origin": Stored(Origin, "name paths kind dereddened has_ids allowed filters quantity"),
     "ensemble": Stored(Ensemble, "members blend grid neighbors best"),
     "blend": Stored(Blend, "gate power blur power_range"),
-    "distilled": Stored(DistilledNetwork, "perceptron least_spread spread_scale"),
+    "distilled": Stored(DistilledNetwork, "perceptron least_spread spread_scale classes"),
+    "atlas alone": Stored(AtlasAlone, "best"),
+    "survey atlas": Stored(SurveyAtlas, "population filters view strangeness shortcut"),
+    "population": Stored(Atlas, "spectra modes scatter evolution height knee slope cutoff credits"),
+    "view": Stored(
+        View,
+        "bands table prior offsets offset_covariance floors error_scales padding depths limits "
+        "reference pivot change class_shares redshifts freedom softening",
+    ),
+    "shortcut": Stored(Shortcut, "perceptron classes anchors reach limits"),
+    "zero points": Stored(ZeroPoints, "bands offsets covariance"),
     "classifier": Stored(Classifier, "space index members gate power bias validation"),
     "neighbor classes": Stored(NeighborClasses, "labels weight count"),
     "forest classes": Stored(ForestClasses, "trees"),

@@ -73,6 +73,8 @@ def _read_array(dataset: h5py.Dataset, room: int) -> np.ndarray:
     require(dataset.nbytes <= min(dataset.id.get_storage_size(), room), dataset.name)
     require(dataset.dtype.kind in "biufS" and not dataset.external, dataset.name)
     values = dataset[()]
-    if values.dtype.kind == "f" and not dataset.name.startswith(("/training", "/coverage")):
+    if values.dtype.kind == "f" and not dataset.name.startswith(
+        ("/training", "/coverage", "/sample")
+    ):
         require(not np.isnan(values).any(), dataset.name)
     return np.char.decode(values) if values.dtype.kind == "S" else values

@@ -27,7 +27,7 @@ from photoz.interface.options import (
     ThreadOptions,
     TrainOptions,
 )
-from photoz.interface.steps import READING_BOTH
+from photoz.interface.steps import READING_BOTH, without_training_set
 
 FORMAT_VERSION = 1
 
@@ -40,7 +40,7 @@ class RunOptions(Options):
 
     format_version: int = option(FORMAT_VERSION, "The version of this file's format.")
     train: tuple[str, ...] = option(
-        (), "The galaxies with spectra: files, folders or globs.", whole=True
+        (), "Any galaxies with spectra: files, folders or globs.", whole=True
     )
     target: tuple[str, ...] = option(
         (), "The galaxies to predict: files, folders or globs.", whole=True
@@ -208,6 +208,8 @@ def load_config(path: PathLike) -> Config:
     sections = {name: tables.pop(name) for name in SECTIONS if isinstance(tables.get(name), dict)}
     given = tables | {f"{name}.{key}": x for name in sections for key, x in sections[name].items()}
     try:
+        if not given.keys() & {"train", "model"} and "simulate" not in sections:
+            given = without_training_set(given)
         config = Config(path, _checked(given, path.parent), tuple(sections))
         _check_inputs(config)
     except InputError as error:
@@ -238,13 +240,13 @@ def _checked(given: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _check_inputs(config: Config) -> None:
-    """Raise InputError unless the config names one source of a model, and one of a target."""
+    """Raise InputError unless the config names one target, and at most one source of a model."""
     files, simulates = config.files, "simulate" in config.sections
     if simulates and (files.train or files.target or files.truth):
         raise InputError("give [simulate], or train, target and truth, but not both.")
     if not (simulates or files.target):
         raise InputError('no target is named: add a line such as target = "survey.parquet".')
-    if not simulates and bool(files.train) == bool(files.model):
-        raise InputError('give either train = "spectra.fits" or model = "model.h5".')
+    if files.train and files.model:
+        raise InputError('give either train = "spectra.fits" or model = "model.h5", not both.')
     if "nz" in config.sections and not config.values.keys() & {"nz.edges", "nz.bins", "nz.bin_on"}:
         raise InputError("[nz] needs either edges or bins, or bin_on.")

@@ -10,7 +10,7 @@ from photoz.catalog.paths import catalog_files
 from photoz.core.errors import InputError
 from photoz.core.files import PathLike
 from photoz.core.progress import log
-from photoz.interface.options import ReadOptions
+from photoz.interface.options import ReadOptions, TrainOptions
 from photoz.interface.steps import Step
 from photoz.outputs import kinds
 from photoz.outputs.saving import check_output
@@ -93,4 +93,4 @@ def input_files(step: Step, arguments: Mapping[str, Any]) -> list[Path]:
             files += [path for name in names for path in list_pdf_files(Path(name).expanduser())]
         else:
             files += map(Path, names)
-    return files
+    return files + [Path(x) for x in TrainOptions.pick(arguments).paths() if Path(x).is_file()]

@@ -74,7 +74,7 @@ def stages_of(config: Config) -> dict[str, Stage]:
         size = config.pick(SimulateOptions, "simulate.").changed()
         stages["simulate"] = Stage(SIMULATE, size, folder / "catalogs")
     if not files.model:
-        given = {"catalog": files.train, "target": files.target} | settings.changed()
+        given = {"catalog": files.train or None, "target": files.target} | settings.changed()
         given |= config.pick(ReadOptions).changed() | sampling.changed("target_")
         stages["train"] = Stage(TRAIN, given, config.model_file)
     if files.distil:
@@ -150,7 +150,7 @@ def _own_tiles(config: Config) -> list[Path]:
 def _distil(config: Config, stage: Stage) -> Made:
     """Distil if the config insists, or if that is left to us and both pays and works."""
     model, automatic = load_model(config.model_file), config.files.distil == "auto"
-    if model.distilled:
+    if model.distilled or (automatic and not model.training):  # the atlas has its own shortcut
         return Made([])
     reading = replace(config.pick(ReadOptions, "target_"), keep=())
     target = open_catalog(config.files.target, reading, needs=model.needs)

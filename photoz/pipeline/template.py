@@ -16,13 +16,16 @@ from photoz.core.files import anchored, digest
 from photoz.core.progress import log
 from photoz.interface.option_groups import Group
 from photoz.interface.options import NzOptions, ReadOptions
+from photoz.interface.steps import without_training_set
 from photoz.outputs.kinds import Kind
 from photoz.outputs.saving import new_file
 from photoz.pipeline.config import FORMAT_VERSION, TOP_LEVEL, SlurmOptions
+from photoz.training.atlas_choice import open_photometry
 
 # The keys most often wanted, with values that show their form.
 EXAMPLES = {
     "bands": ["g", "r", "i", "z"],
+    "filters": "decam",
     "redshift": "Z_SPEC",
     "cut": "ZWARN == 0",
     "group": "FIELD",
@@ -33,6 +36,7 @@ EXAMPLES = {
     "distil": False,
     "per_tile": True,
 }
+OF_SPECTRA = "filters", "redshift", "cut", "group", "members"
 NZ_EXAMPLES = {"edges": [0.2, 0.43, 0.63, 0.9, 1.3]}
 SLURM_EXAMPLES = {
     "account": "my-project",
@@ -46,20 +50,20 @@ SLURM_EXAMPLES = {
 
 
 def write_config(
-    train: str,
     target: str,
     output: str,
+    train: str | None = None,
     overwrite: bool = False,
     force: bool = False,
     **reading: Any,
 ) -> None:
-    """Check that the two catalogues can be read together, and write a config for them.
+    """Check that the catalogues can be read together, and write a config for them.
 
     Args:
-        train: The galaxies with spectra.
         target: The galaxies to predict. If they have true redshifts, they are named as the truth.
         output: The config's file. Results go beside it, or into output/ if it is in the working
             folder.
+        train: The galaxies with spectra, if there are any.
         overwrite: Whether to replace a file that is not a config as `photoz init` left it.
         force: The same.
         **reading: How to read the two, such as `cut` and `target_cut`. These go into the config.
@@ -68,13 +72,18 @@ def write_config(
         InputError: If a catalogue cannot be read, the two do not match, or a file is in the way.
     """
     path = Path(output)
+    reading = reading if train else without_training_set(reading)
     options, target_options = ReadOptions.pick(reading), ReadOptions.pick(reading, "target_")
-    training = open_catalog(train, options)
-    survey = open_catalog(target, target_options, needs=Needs.of(next(training.chunks(rows=1))))
+    if train:
+        training = open_catalog(train, options)
+        needs = Needs.of(next(training.chunks(rows=1)))
+        survey = open_catalog(target, target_options, needs=needs)
+    else:
+        training = survey = open_photometry(target, target_options)
     folder = path.absolute().parent
     given = {
         "format_version": FORMAT_VERSION,
-        "train": _seen_from(folder, train),
+        **({"train": _seen_from(folder, train)} if train else {}),
         "target": _seen_from(folder, target),
         # The working folder may hold a model.h5 of the user's own.
         "output": "output" if folder.resolve() == Path.cwd() else ".",
@@ -84,6 +93,8 @@ def write_config(
     truth = {"truth": given["target"]}
     given |= truth if _has_redshifts(target, target_options) else {}
     examples = {key: value for key, value in (truth | EXAMPLES).items() if key not in given}
+    if not train:
+        examples = {key: x for key, x in examples.items() if key not in OF_SPECTRA}
     paragraphs = [
         "# Run this with `photoz run`, or on SLURM with `photoz submit`.\n"
         "# Paths are relative to this file. An option --target-cut is the key target_cut.",

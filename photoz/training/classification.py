@@ -40,7 +40,7 @@ def fit_classifier(
     )
     data, search = replace(data, of_classes=True), FoldSearch(data, reweighted.index)
     log.info("Training classifiers on %s objects.", f"{len(catalog):,}")
-    stacked = [name for name in settings.members if name in CLASSIFIERS] or ["linear"]
+    stacked = [name for name in settings.learners if name in CLASSIFIERS] or ["linear"]
     fits = {name: CLASSIFIERS[name](data) for name in dict.fromkeys([*stacked, "linear"])}
 
     usual = search.draw(MOST_JUDGED, seen.__getitem__, reweighted.weights.values, rng)

@@ -49,10 +49,10 @@ def stack_members(
 
     fits = fits | {PRIOR: [Prior.fit(data.redshift, weights)] * (data.folds + 1)}
     tuning = search.draw(TUNING_ROWS, seen.__getitem__, weights, rng)
-    fits = _tune(fits, tuning, settings.members)
+    fits = _tune(fits, tuning, settings.learners)
     usual = search.draw(CALIBRATION_ROWS, seen.__getitem__, weights, rng)
     degraded = search.draw_degraded(weights, rng)
-    stacked = {name: fits[name] for name in (*settings.members, PRIOR)}
+    stacked = {name: fits[name] for name in (*settings.learners, PRIOR)}
     out_of_fold = OutOfFoldPDFs.of(stacked, usual.joined(degraded, DEGRADED_WEIGHT), data)
     if data.across_fields:
         out_of_fold = out_of_fold.with_best_blur()
@@ -75,7 +75,7 @@ def stack_members(
         settings.criterion,
         data.quantity,
     )
-    shares = dict.fromkeys(settings.members, 0.0) | out_of_fold.mean_shares(whole)
+    shares = dict.fromkeys(settings.learners, 0.0) | out_of_fold.mean_shares(whole)
     gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
     whole = replace(whole, power=gain * whole.power, blur=FINAL_BLUR * whole.blur)
     *held_out, final = (

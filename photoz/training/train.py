@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from photoz.catalog.catalog import Catalog
 from photoz.catalog.needs import Needs, conform
-from photoz.catalog.source import read_catalog, sample_target
+from photoz.catalog.source import Source, read_catalog, sample_target
 from photoz.core.errors import InputError, flag
 from photoz.core.files import checksum
 from photoz.core.progress import log, tracked
@@ -19,13 +19,20 @@ from photoz.core.tables import row_count
 from photoz.core.threads import ordered_map
 from photoz.estimators.prior import PRIOR
 from photoz.estimators.registry import fitter
-from photoz.interface.options import ReadOptions, TrainOptions
-from photoz.interface.steps import TRAIN, takes
+from photoz.estimators.survey_atlas import SurveyAtlas
+from photoz.features.space import FeatureSpace, typical_noise
+from photoz.filters.instruments import likely_instruments
+from photoz.interface.options import ATLAS, ReadOptions, TrainOptions
+from photoz.interface.steps import TRAIN, takes, without_training_set
+from photoz.model.atlas_alone import AtlasAlone
 from photoz.model.model import Model
 from photoz.model.predictor import asinh_columns, predict_batch
 from photoz.model.rendering import density_at
+from photoz.model.survey_sample import photometry_of
 from photoz.model.validation import MOST_PDFS, ValidationTable
 from photoz.pdfs.grid import GridPDFs
+from photoz.training.atlas_choice import chosen_atlas, is_usable, open_photometry
+from photoz.training.atlas_training import self_calibrated, tuned, with_shortcut
 from photoz.training.classification import fit_classifier
 from photoz.training.folds import find_groups
 from photoz.training.held_out import FoldSearch
@@ -47,56 +54,118 @@ STARLIKE = 0.6
 
 
 @takes(*TRAIN.options)
-def train(catalog: Any, target: Any = None, **options: Any) -> Model:
-    """Train an ensemble on galaxies with known redshifts.
+def train(catalog: Any = None, target: Any = None, **options: Any) -> Model:
+    """Make a model for a survey: from galaxies with known redshifts, the atlas, or both.
 
     Args:
-        catalog: A `Catalog`, or anything that `read_catalog` reads.
+        catalog: The galaxies with spectra: a `Catalog`, or anything that `read_catalog` reads. With
+            None, the model is the atlas, calibrated on the target's photometry alone.
         target: The survey that the model is for; a large one is sampled. With it, the model is
-            trained at the survey's depths and every choice is weighted to its galaxies.
-        **options: Those of `photoz train`: `members`, `criterion`, `folds`, `seed` and `threads`;
-            how to read the training set, such as `bands` and `cut`; and the same for the target,
-            such as `target_cut`.
+            trained at the survey's depths and zero points, and every choice is weighted to it.
+        **options: Those of `photoz train`: `members`, `criterion`, `folds`, `atlas`, `seed` and
+            `threads`; how to read the training set, such as `bands`, `filters` and `cut`; and the
+            same for the target, such as `target_cut`. With no training set, either describes the
+            target.
 
     Returns:
         The model, which does not depend on `threads`.
 
     Raises:
-        InputError: If a catalogue cannot be read, the two do not match, or the usable spectra
-            are too few.
+        InputError: If a catalogue cannot be read, the two do not match, the photometry cannot be
+            of real objects, or the spectra are too few and the filters unknown.
     """
     settings = TrainOptions.pick(options)
+    for name in settings.learners:
+        fitter(name)
     if target is None and (unused := ReadOptions.pick(options, "target_").changed("target_")):
         raise InputError(f"{flag(min(unused))} describes a target: name one with --target.")
+    survey: Source | None
+    with single_threaded_blas():
+        if catalog is None:
+            model, survey = _without_spectra(target, without_training_set(options), settings)
+        else:
+            model, survey = _with_spectra(catalog, target, options, settings)
+    model.record["unread_tiles"] = sorted(map(str, survey.skipped)) if survey else []
+    return model
+
+
+def _without_spectra(
+    target: Any, options: dict[str, Any], settings: TrainOptions
+) -> tuple[Model, Source]:
+    if target is None:
+        raise InputError("Name a training set, or a survey with --target, or both.")
+    if not (shipped := chosen_atlas(settings)) or ATLAS not in settings.members:
+        option = "--members" if shipped else "--atlas"
+        raise InputError(f"With no spectra only the atlas can give redshifts: leave out {option}.")
+    survey = open_photometry(target, ReadOptions.pick(options, "target_"))
+    sample = observed_bands(sample_target(survey, settings.seed))
+    model = _of_atlas(self_calibrated(shipped, sample), sample, settings)
+    model.record["training_files"] = {}
+    return model, survey
+
+
+def _with_spectra(
+    catalog: Any, target: Any, options: dict[str, Any], settings: TrainOptions
+) -> tuple[Model, Source | None]:
     whole = read_catalog(catalog, **ReadOptions.pick(options).changed())
-    known, quantity = known_values(whole, FEWEST_GALAXIES)
-    known = observed_bands(known)
+    shipped = chosen_atlas(settings)
+    fewest = (
+        1 if shipped and ATLAS in settings.members and whole.values is None else FEWEST_GALAXIES
+    )
+    known, quantity = known_values(whole, fewest)
+    known = observed_bands(known) if len(known) >= FEWEST_GALAXIES else known
     distinct = without_repeats(known, find_groups(known))
-    spectra = known[
-        usable_rows(
-            known, FEWEST_GALAXIES, **{"galaxy of their own (repeats count once)": distinct}
-        )
-    ]
+    needs = {"galaxy of their own (repeats count once)": distinct}
+    spectra = known[usable_rows(known, fewest, **needs)]
     survey = None if target is None else open_target(target, options, spectra)
     sample = sample_target(survey, settings.seed) if survey else None
-    model = fit_model(spectra, sample, settings, quantity)
-    model.training = model.training and replace(model.training, repeats=known.flux[~distinct])
+
+    atlas = None
+    if shipped and not quantity.scaling:
+        atlas = tuned(shipped, spectra, sample)
+    elif shipped and is_usable(spectra.filters):  # for the classes alone
+        atlas = self_calibrated(shipped, sample or spectra)
+    if len(spectra) >= FEWEST_GALAXIES and settings.learners:
+        model = fit_model(spectra, sample, settings, quantity, atlas)
+        model.training = model.training and replace(model.training, repeats=known.flux[~distinct])
+    elif atlas and not quantity.scaling:
+        model = _of_atlas(atlas, sample or spectra, settings)
+        model.record["rows"] = len(spectra)
+    else:
+        raise InputError(
+            f"{whole.origin.name} has {len(spectra):,} usable galaxies, and no atlas applies to "
+            f"it. Give {FEWEST_GALAXIES} or more, with --members that learn from them; or name "
+            f"the bands' --filters (likely: {', '.join(likely_instruments(spectra.bands))})."
+        )
     _add_classifier(model, conform(whole, model.needs), sample)
     model.record.update(
         repeats=len(known) - len(spectra),
         training_files={path: checksum(path) for path in whole.origin.paths},
         rows_left_out=len(whole) - len(known),
-        unread_tiles=sorted(map(str, survey.skipped)) if survey else [],
     )
-    return model
+    return model, survey
+
+
+def _of_atlas(atlas: SurveyAtlas, target: Catalog, settings: TrainOptions) -> Model:
+    """The model that is the atlas alone."""
+    space = FeatureSpace.fit(target, np.nan_to_num(typical_noise(target), nan=1))
+    record = {
+        "version": __version__,
+        "rows": 0,
+        "weighted": False,
+        "best_estimator": AtlasAlone.best,
+        "stacking_weights": {ATLAS: 1.0},
+    }
+    atlas = with_shortcut(atlas, space, target, settings.seed)
+    parts = space, AtlasAlone(), None, None, settings, record
+    return Model(Needs.of(target), REDSHIFT, *parts, atlas=atlas, sample=photometry_of(target))
 
 
 def _add_classifier(model: Model, catalog: Catalog, target: Catalog | None) -> None:
     """Give a model a classifier, if its training set has labels or stars' spectra."""
     if not (labelled := labelled_objects(catalog)):
         return
-    with single_threaded_blas():
-        classifier, record = fit_classifier(labelled, target, model.settings)
+    classifier, record = fit_classifier(labelled, target, model.settings)
     # A redshift of 0 also marks a failed spectrum, and those look much like the other galaxies.
     if catalog.labels is None and record["log_loss"] > STARLIKE * record["log_loss_of_guessing"]:
         log.info("The spectra at zero redshift do not look like stars, so they are left out.")
@@ -111,10 +180,14 @@ def single_threaded_blas() -> threadpool_limits:
 
 
 def fit_model(
-    catalog: Catalog, target: Catalog | None, settings: TrainOptions, quantity: Quantity = REDSHIFT
+    catalog: Catalog,
+    target: Catalog | None,
+    settings: TrainOptions,
+    quantity: Quantity = REDSHIFT,
+    atlas: SurveyAtlas | None = None,
 ) -> Model:
     """Train on galaxies that are all usable, whose `redshift` is the quantity's working value."""
-    fitters = {name: fitter(name) for name in (*settings.members, BASELINE)}
+    fitters = {name: fitter(name) for name in (*settings.learners, BASELINE)}
     with single_threaded_blas():
         rng = np.random.default_rng(settings.seed)
         reweighted = reweight_to(catalog, target, rng)
@@ -138,7 +211,15 @@ def fit_model(
         "stacking_weights": stacked.shares,
     }
     parts = reweighted.space, stacked.final, reweighted.index, table
-    return Model(Needs.of(catalog), quantity, *parts, settings, record)
+    return Model(
+        Needs.of(catalog),
+        quantity,
+        *parts,
+        settings,
+        record,
+        atlas=atlas,
+        sample=photometry_of(target or catalog),
+    )
 
 
 def _table(

@@ -90,7 +90,7 @@ def test_class_has_one_name_in_a_command_a_config_and_python(tmp_path, capsys):
 def test_they_are_stored_with_a_model(catalogs, tmp_path):
     labels, values = np.zeros(300, np.int8), np.full(300, -2.5)
     catalog = replace(catalogs[0][:300], labels=labels, values=values)
-    model = photoz.train(catalogs[0][:300], members="knn", folds=2)
+    model = photoz.train(catalogs[0][:300], atlas="none", members="knn", folds=2)
     replace(model, training=replace(model.training, catalog=catalog)).save(tmp_path / "model.h5")
     stored = photoz.load_model(tmp_path / "model.h5").training.catalog
     for name in ("labels", "values", "stellar"):

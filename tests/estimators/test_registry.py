@@ -12,7 +12,7 @@ import photoz
 def test_a_users_member_is_saved_without_pickle_and_loads_only_once_registered(catalogs, tmp_path):
     path, target = tmp_path / "model.h5", catalogs[1][:200]
     photoz.register_member("mine", ExtraTreesRegressor(10, min_samples_leaf=3))
-    model = photoz.train(catalogs[0], members=["mine"], folds=2)
+    model = photoz.train(catalogs[0], atlas="none", members=["mine"], folds=2)
     model.save(path)
     again = photoz.load_model(path).predict(target)
     np.testing.assert_array_equal(again["zmean"], model.predict(target)["zmean"])

@@ -85,7 +85,9 @@ def test_what_cutting_likely_stars_would_change_is_what_it_does_change(classed):
 
 def test_the_forecast_follows_a_cut_and_is_drawn(tmp_path):
     training, target = (objects(3000, [0.6, 0.3, 0.1], seed)[0] for seed in (0, 1))
-    pdfs = photoz.train(training, class_="type", members="linear", folds=2).predict(target)
+    pdfs = photoz.train(training, class_="type", atlas="none", members="linear", folds=2).predict(
+        target
+    )
     for cut in (None, "p_star < 0.5"):
         report = photoz.evaluate(pdfs, target, truth_class="type", cut=cut)
         measured, forecast = report.metrics["classes"], report.metrics["class_forecast"]

@@ -56,7 +56,7 @@ def test_a_model_is_found_beside_its_pdfs_but_never_used_if_changed(
 
     after.rename(before)
     few = {name: column[:300] for name, column in simulated[0].items()}
-    photoz.train(few, members=("knn",)).save(before / "model.h5")
+    photoz.train(few, atlas="none", members=("knn",)).save(before / "model.h5")
     report = photoz.evaluate(before / "pdfs.hdf5")
     assert "forecast" not in report.metrics
     assert "has changed" in report.warnings[0]
@@ -68,7 +68,7 @@ def test_a_model_is_found_beside_its_pdfs_but_never_used_if_changed(
 
 def test_more_spectra_help_and_a_band_of_noise_does_not_matter(simulated, tmp_path):
     training = simulated[0] | {"mag_y": np.random.default_rng(0).normal(22, 0.01, 1500)}
-    model = photoz.train(training, members=("forest",), folds=3)
+    model = photoz.train(training, atlas="none", members=("forest",), folds=3)
     report = photoz.evaluate(model.predict(training), learning_curve=True, importance=True)
     curve, importance = report.metrics["learning_curve"], report.metrics["band_importance"]
     assert [point["spectra"] for point in curve] == [300, 600, 1200]

@@ -60,7 +60,7 @@ def test_200_wanted_spectra_beat_200_random_ones_and_the_map_shows_the_gap():
     training, survey = photoz.simulate(train=2000, target=8000, seed=1)
     bright = take_rows(training, training["mag_i"] < 21.5)
     pool, fresh = take_rows(survey, slice(4000)), take_rows(survey, slice(4000, None))
-    quick = {"members": "forest", "folds": 2}
+    quick = {"atlas": "none", "members": "forest", "folds": 2}
     report = photoz.evaluate(photoz.train(bright, pool, **quick).predict(pool))
 
     def error_with(rows):

@@ -20,7 +20,7 @@ def run(request, simulated):
     training, target = (
         {**each, "mass": FORMS[request.param](each["redshift"])} for each in simulated
     )
-    model = photoz.train(training, target, quantity="mass", members="forest", folds=3)
+    model = photoz.train(training, target, quantity="mass", atlas="none", members="forest", folds=3)
     return model.predict(target), target
 
 

@@ -14,7 +14,7 @@ from photoz.cli import main
 from photoz.interface.steps import STEPS
 from photoz.pipeline.run import open_run
 
-QUICK = {"members": "knn", "folds": 2}
+QUICK = {"atlas": "none", "members": "knn", "folds": 2}
 
 
 def test_the_three_ways_give_the_same_pdfs(catalog_files, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ def copy(model_file, tmp_path):
 def test_text_ids_and_odd_column_names_come_back(catalogs, tmp_path):
     ids = np.array([f"Gé {row}" for row in range(300)])
     catalog = replace(catalogs[0][:300], ids=ids, extra={"a/b": np.arange(300, dtype="f4")})
-    photoz.train(catalog, members=["knn"], folds=2).save(tmp_path / "model.h5")
+    photoz.train(catalog, atlas="none", members=["knn"], folds=2).save(tmp_path / "model.h5")
     model = photoz.load_model(tmp_path / "model.h5")
     np.testing.assert_array_equal(model.training.columns["id"], ids)
     assert model.needs.extra == ("a/b",)

@@ -31,7 +31,7 @@ COMMANDS = {
     "simulate -o out --train 5 --target 5": "out/target.parquet",
     "ingest target.parquet -o out.parquet": "out.parquet",
     "reweight train.parquet target.parquet -o out.parquet": "out.parquet",
-    "train train.parquet --members knn --folds 2 -o out.h5": "out.h5",
+    "train train.parquet --atlas none --members knn --folds 2 -o out.h5": "out.h5",
     "predict model.h5 target.parquet -o out.hdf5": "out.hdf5",
     "predict model.h5 target.parquet -o out.parquet": "out.parquet",
     "predict model.h5 target.parquet -o out.fits": "out.fits",
@@ -211,7 +211,7 @@ def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
 
 
 def test_a_protected_output_that_is_up_to_date_stops_no_run(folder):
-    text = "train = 'train.parquet'\ntarget = 'target.parquet'\nmembers = ['knn']\ndistil = false\n"
+    text = "train = 'train.parquet'\ntarget = 'target.parquet'\nmembers = ['knn']\natlas = 'none'\ndistil = false\n"
     put(folder / "run.toml", text.encode() + b"overwrite = true")
     put(folder / "output/model.h5")
     assert main(["run", "run.toml", "--train-only"]) == 0

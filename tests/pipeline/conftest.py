@@ -15,9 +15,9 @@ def quick_models(catalog_files, tmp_path_factory):
     """The files of two different models, which are quick to load and to run."""
     paths = [tmp_path_factory.mktemp("quick") / "model.h5" for _ in range(2)]
     for path, bright in zip(paths, (21.5, 21.6), strict=True):
-        photoz.train(catalog_files[0], members="linear", folds=2, cut=f"mag_i < {bright}").save(
-            path
-        )
+        photoz.train(
+            catalog_files[0], atlas="none", members="linear", folds=2, cut=f"mag_i < {bright}"
+        ).save(path)
     return paths
 
 

@@ -20,7 +20,7 @@ from photoz.cli.commands import COMMANDS
 from photoz.interface.steps import DISTIL, EVALUATE, NZ, REWEIGHT, TRAIN
 from tests.pipeline.support import contents, in_child, write_tiles
 
-QUICK = "--members linear --folds 2"
+QUICK = "--atlas none --members linear --folds 2"
 PREDICT, OLD, TILES = "predict new.h5 in", "predict old.h5 in", "--per-tile -o out"
 
 # The commands that set the scene, and last the one that is interrupted.

@@ -17,11 +17,11 @@ UP_TO_THE_PDFS = ["train", "distil", "predict"]
 @pytest.fixture
 def quick(catalog_files, tiles):
     """The lines of a config that trains quickly."""
-    return f"train = '{catalog_files[0]}'\ntarget = 'tiles'\nmembers = ['knn']\nfolds = 2\n"
+    return f"train = '{catalog_files[0]}'\ntarget = 'tiles'\nmembers = ['knn']\natlas = 'none'\nfolds = 2\n"
 
 
 def test_every_stage_runs_once(write_config, tmp_path):
-    text = "members = ['knn']\nper_tile = true\n"
+    text = "members = ['knn']\natlas = 'none'\nper_tile = true\n"
     text += "[simulate]\ntrain = 600\ntarget = 900\n[nz]\nbins = 2\n"
     assert photoz.run(write_config(text)) == ["simulate", *UP_TO_THE_PDFS, "report", "nz"]
     metrics = json.loads((tmp_path / "output/report/metrics.json").read_text())

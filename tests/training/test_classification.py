@@ -37,7 +37,9 @@ def test_each_member_comes_near_the_true_probabilities(member, tmp_path):
         objects(1500, [0.6, 0.3, 0.1], 0)[0],
         objects(3000, [0.6, 0.3, 0.1], 1),
     )
-    photoz.train(training, class_="type", members=member, folds=2).save(tmp_path / "model.h5")
+    photoz.train(training, class_="type", atlas="none", members=member, folds=2).save(
+        tmp_path / "model.h5"
+    )
     model = photoz.load_model(tmp_path / "model.h5")
     pdfs = model.predict(target)
     np.testing.assert_allclose(probabilities(pdfs).sum(axis=1), 1, atol=1e-3)
@@ -52,20 +54,24 @@ def test_the_shares_follow_a_target_with_more_stars():
         objects(2000, [0.7, 0.2, 0.1], 0)[0],
         objects(4000, [0.45, 0.45, 0.1], 1),
     )
-    pdfs = photoz.train(training, target, class_="type", members="network", folds=2).predict(target)
+    pdfs = photoz.train(
+        training, target, class_="type", atlas="none", members="network", folds=2
+    ).predict(target)
     assert pdfs["p_star"].mean() == pytest.approx((label == 1).mean(), abs=0.03)
 
 
 def test_spectra_at_zero_redshift_teach_stars_unless_they_are_failures():
     training, label, _ = objects(1500, [0.7, 0.3, 0], 0)
-    pdfs = photoz.train(training, members="linear", folds=2).predict(training)
+    pdfs = photoz.train(training, atlas="none", members="linear", folds=2).predict(training)
     assert np.mean((pdfs["p_star"] > 0.5) == (label == 1)) > 0.88
     failures = training | {"redshift": np.random.default_rng(0).permutation(training["redshift"])}
     assert np.isnan(
-        photoz.train(failures, members="linear", folds=2).predict(training)["p_star"]
+        photoz.train(failures, atlas="none", members="linear", folds=2).predict(training)["p_star"]
     ).all()
 
 
 def test_one_class_alone_is_refused():
     with pytest.raises(photoz.InputError, match="two classes"):
-        photoz.train(objects(300, [1, 0, 0], 0)[0], class_="type", members="knn", folds=2)
+        photoz.train(
+            objects(300, [1, 0, 0], 0)[0], class_="type", atlas="none", members="knn", folds=2
+        )

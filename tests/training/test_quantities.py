@@ -4,7 +4,7 @@ import pytest
 import photoz
 from photoz import InputError
 
-QUICK = {"members": "forest,knn", "folds": 3}
+QUICK = {"atlas": "none", "members": "forest,knn", "folds": 3}
 FORMS = {
     "negative": lambda z: -20 - 3 * z,
     "skewed": lambda z: 10 ** (9 + 3 * z),

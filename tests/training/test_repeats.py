@@ -42,6 +42,6 @@ def test_one_id_with_two_redshifts_is_two_galaxies(catalogs):
 def test_a_repeat_is_still_known_as_a_training_galaxy(catalogs):
     repeated = catalogs[0][np.r_[0:500, 0:50]]
     repeated.flux[500:] *= 1.01
-    model = photoz.train(repeated, members="knn", folds=2)
+    model = photoz.train(repeated, atlas="none", members="knn", folds=2)
     assert (model.record["rows"], model.record["repeats"]) == (500, 50)
     assert (model.predict(repeated)["flags"] & 8).all()

@@ -8,7 +8,7 @@ from scipy.stats import kstest
 
 import photoz
 
-QUICK = {"members": ["knn"], "folds": 2}
+QUICK = {"atlas": "none", "members": ["knn"], "folds": 2}
 
 
 def pit_distance(pdfs, truth):
@@ -30,7 +30,7 @@ def test_the_ensemble_is_calibrated_on_a_target_unlike_its_training_set(pdfs, ca
 
 
 def test_the_ensemble_beats_the_ridge_baseline(pdfs, catalogs):
-    ridge = photoz.train(*catalogs, members=["linear"]).predict(catalogs[1])
+    ridge = photoz.train(*catalogs, atlas="none", members=["linear"]).predict(catalogs[1])
     assert nll(pdfs, catalogs[1].redshift) < nll(ridge, catalogs[1].redshift) - 0.1
 
 
@@ -88,7 +88,7 @@ def test_a_new_field_does_not_get_the_training_fields_spikes():
     position = 30.0 * fields[:, None] + rng.random((len(rows), 2))
 
     def judge(**known):
-        pdfs = photoz.train(replace(training, **known), survey, folds=3).predict(survey)
+        pdfs = photoz.train(replace(training, **known), survey, folds=3, atlas="none").predict(survey)
         z = np.arange(0.16, 0.88, 0.001)
         stacked = pdfs.pdf(z).mean(axis=0)
         ripple = 2 * abs(np.mean(stacked * np.exp(2j * np.pi * z / (0.08 / 3)))) / stacked.mean()
@@ -105,7 +105,7 @@ def test_extra_features_are_learnt_from(catalogs):
     training, target = (
         replace(each, extra={"size/arcsec": each.redshift.astype("f4")}) for each in catalogs
     )
-    pdfs = photoz.train(training, members=["linear"], folds=2).predict(target)
+    pdfs = photoz.train(training, atlas="none", members=["linear"], folds=2).predict(target)
     assert np.median(np.abs(pdfs["zbest"] - target.redshift)) < 0.02
 
 
@@ -124,9 +124,9 @@ def test_rows_with_no_redshift_are_left_out_and_counted(simulated):
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda catalog: catalog[:99], {}, "100 are needed"),
+        (lambda catalog: catalog[:99], {"atlas": "none"}, "100 are needed"),
         (lambda catalog: replace(catalog, redshift=None), {}, "`redshift`"),
-        (lambda catalog: replace(catalog, ids=catalog.ids * 0), {}, "repeats one galaxy"),
+        (lambda catalog: replace(catalog, ids=catalog.ids * 0), {"atlas": "none"}, "repeats one galaxy"),
         (lambda catalog: catalog, {"members": ["svm"]}, "no member 'svm'"),
         (lambda catalog: catalog, {"fold": 3}, "Unknown option `fold`"),
         (lambda catalog: catalog, {"criterion": "nmad"}, "give sigma68 or bias or outliers"),
@@ -143,7 +143,7 @@ def test_a_missing_or_wild_extra_feature_is_flagged_and_done_without(catalogs):
         replace(each, extra={"x": rng.normal(each.redshift, 0.02).astype("f4")})
         for each in catalogs
     )
-    model = photoz.train(training[:800], members="network", folds=2)
+    model = photoz.train(training[:800], atlas="none", members="network", folds=2)
     target.extra["x"][:600], target.extra["x"][600:1200] = np.nan, 999
     pdfs = model.predict(target)
     assert (pdfs["flags"][:1200] & 2).all() and (pdfs["flags"][600:1200] & 4).all()
@@ -156,14 +156,16 @@ def test_a_bright_field_beside_a_deep_one_does_no_harm(catalogs):
     training, target = catalogs
     fields = training["mag_i"] > 21.2
     plain, grouped = (
-        photoz.train(each, target, members="forest,knn").predict(target)
+        photoz.train(each, target, atlas="none", members="forest,knn").predict(target)
         for each in (training, replace(training, group=fields))
     )
     assert nll(grouped, target.redshift) < nll(plain, target.redshift) + 0.02
 
 
 def test_a_group_of_one_galaxy_does_no_harm(catalogs):
-    model = photoz.train(replace(catalogs[0][:300], group=np.arange(300) == 0), members="bdt")
+    model = photoz.train(
+        replace(catalogs[0][:300], group=np.arange(300) == 0), atlas="none", members="bdt"
+    )
     assert np.bincount(model.training.columns["fold"]).tolist() == [60] * 5
 
 

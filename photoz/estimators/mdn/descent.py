@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
     decay: float
     wrong_density: float  # added to the likelihood, so that a wrong redshift pulls on nothing
     of_classes: bool = False  # the "redshifts" are class codes, and the weights their probabilities
+    width: int = WIDTH
 
 
 class Examples(NamedTuple):
@@ -52,7 +53,7 @@ def train_perceptron(
 ) -> Perceptron:
     """`draw(count)` gives fresh examples; `redshift` sets their scale."""
     centre, scale = (0.0, 1.0) if recipe.of_classes else standardisation(redshift)
-    layers = _initial_layers([padded_size(inputs), *[WIDTH] * HIDDEN_LAYERS, OUTPUTS], rng)
+    layers = _initial_layers([padded_size(inputs), *[recipe.width] * HIDDEN_LAYERS, OUTPUTS], rng)
     momentum, variance = (tuple(aligned_zeros(*layer.shape) for layer in layers) for _ in range(2))
     step = np.arange(1, recipe.steps + 1)
     rates = recipe.rate * np.minimum(step / WARM_UP, 1) * (1 - step / recipe.steps)

@@ -32,7 +32,9 @@ def test_filters_go_with_a_clean_catalogue_and_a_model(simulated, tmp_path):
     options = ReadOptions(filters=f"decam,g={tmp_path / 'g.txt'}")
     open_catalog(simulated[0], options).save(tmp_path / "clean.parquet")
     (tmp_path / "g.txt").unlink()
-    photoz.train(tmp_path / "clean.parquet", members="knn", folds=2).save(tmp_path / "model.h5")
+    photoz.train(tmp_path / "clean.parquet", atlas="none", members="knn", folds=2).save(
+        tmp_path / "model.h5"
+    )
     needs = photoz.load_model(tmp_path / "model.h5").needs
     assert needs.filters[0].wavelength == pytest.approx(4700, abs=50)
     assert needs.filters[0].throughput()[1].max() == 0.5
