@@ -88,7 +88,9 @@ def test_a_new_field_does_not_get_the_training_fields_spikes():
     position = 30.0 * fields[:, None] + rng.random((len(rows), 2))
 
     def judge(**known):
-        pdfs = photoz.train(replace(training, **known), survey, folds=3, atlas="none").predict(survey)
+        pdfs = photoz.train(replace(training, **known), survey, folds=3, atlas="none").predict(
+            survey
+        )
         z = np.arange(0.16, 0.88, 0.001)
         stacked = pdfs.pdf(z).mean(axis=0)
         ripple = 2 * abs(np.mean(stacked * np.exp(2j * np.pi * z / (0.08 / 3)))) / stacked.mean()
@@ -126,7 +128,11 @@ def test_rows_with_no_redshift_are_left_out_and_counted(simulated):
     [
         (lambda catalog: catalog[:99], {"atlas": "none"}, "100 are needed"),
         (lambda catalog: replace(catalog, redshift=None), {}, "`redshift`"),
-        (lambda catalog: replace(catalog, ids=catalog.ids * 0), {"atlas": "none"}, "repeats one galaxy"),
+        (
+            lambda catalog: replace(catalog, ids=catalog.ids * 0),
+            {"atlas": "none"},
+            "repeats one galaxy",
+        ),
         (lambda catalog: catalog, {"members": ["svm"]}, "no member 'svm'"),
         (lambda catalog: catalog, {"fold": 3}, "Unknown option `fold`"),
         (lambda catalog: catalog, {"criterion": "nmad"}, "give sigma68 or bias or outliers"),
