@@ -81,12 +81,14 @@ def numpy_type(kind: pa.DataType) -> np.dtype:
 
 
 def _bits(buffer: pa.Buffer, array: pa.Array) -> np.ndarray:
+    """One of an array's bitmaps, as a boolean for each of its rows."""
     first, skipped = divmod(array.offset, 8)
     packed = np.frombuffer(buffer, np.uint8, offset=first)
     return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
 def _vectors(array: pa.Array, width: int) -> np.ndarray:
+    """A column of lists as (rows, width), in which an empty list is a row of empty cells."""
     lengths = np.ma.filled(to_numpy(array.value_lengths()), 0)
     present = lengths > 0
     if (lengths[present] != width).any():

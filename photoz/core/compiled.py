@@ -18,7 +18,11 @@ _OPTIONS: dict[str, Any] = {
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a serial function that releases the GIL, and keep it on disk if that is possible."""
+    """Compile a serial function that releases the GIL, and keep it on disk if that is possible.
+
+    A kernel checks no bounds, and is compiled once for each layout of the arrays that it is given.
+    By convention it writes its results into arrays that the caller has made.
+    """
     folder, usual = cache_folder(function.__module__), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder)  # numba reads this as it wraps the function, and no later
     try:
@@ -43,7 +47,11 @@ GAUSSIAN_PEAK = 0.3989422804  # 1 / sqrt(2 pi)
 
 @inline
 def exp(x: float) -> np.float32:
-    """e**x in float32, to 1e-5. libm's would stop the loop around it from vectorising."""
+    """e**x in float32, to 1e-5. The C library's would stop the loop around it from vectorising.
+
+    It is 2**n times a series for 2**f, where x / ln 2 = n + f and abs(f) <= 1/2. The result is held
+    between 2**-100 and 2**100.
+    """
     power = min(max(single(x) * single(1.442695041), single(-100)), single(100))
     whole = np.floor(power + single(0.5))
     part = power - whole
@@ -55,7 +63,10 @@ def exp(x: float) -> np.float32:
 
 @inline
 def log(x: float) -> np.float32:
-    """ln(x) in float32, to 1e-6, for positive x."""
+    """ln(x) in float32, to 1e-6, for positive x.
+
+    With x = m 2**n and m near 1, it is n ln 2 plus the series of 2 atanh((m - 1) / (m + 1)).
+    """
     bits = single(x).view(np.int32)
     exponent = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))
     mantissa = np.int32(bits - np.int32(exponent << np.int32(23))).view(np.float32)

@@ -21,7 +21,11 @@ class InputError(ValueError):
 
 
 def require(condition: object, part: str) -> None:
-    """Check a stored array before a compiled kernel, which checks no bounds, relies on it."""
+    """Check a stored array before a compiled kernel, which checks no bounds, relies on it.
+
+    Raises:
+        InputError: If `condition` is false. The message calls what is malformed `part`.
+    """
     if not condition:
         raise InputError(f"{part} is malformed")
 

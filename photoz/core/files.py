@@ -26,7 +26,11 @@ class _WriteError(InputError):
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[None]:
-    """Report a full disk or an unwritable folder, within a block, as the user's to mend."""
+    """Report a full disk or an unwritable folder, within a block, as the user's to mend.
+
+    Raises:
+        InputError: In place of any OSError. It names `path`, whichever file the system named.
+    """
     try:
         yield
     except (OSError, _WriteError) as error:
@@ -57,6 +61,12 @@ def fingerprints(paths: Iterable[PathLike]) -> dict[str, str]:
 
     Small inputs go by their contents. A survey is too large to read for this, so it goes by sizes
     and times, among them the time of the last change of status, which no copy can preserve.
+
+    Returns:
+        The strings, by each file's resolved path.
+
+    Raises:
+        InputError: If a file cannot be read.
     """
     files = [Path(path).resolve() for path in paths]
     with _reading():
@@ -65,7 +75,11 @@ def fingerprints(paths: Iterable[PathLike]) -> dict[str, str]:
 
 
 def changed_files(recorded: dict[str, str]) -> list[str]:
-    """The files that no longer have these fingerprints, each judged by its own kind."""
+    """The files whose `fingerprints` are no longer those recorded.
+
+    Raises:
+        InputError: If one of them is gone, or cannot be read.
+    """
     with _reading():
         return [
             path

@@ -27,7 +27,14 @@ log.addFilter(_spell)
 def tracked(
     task: str, total: int | None, items: Iterable[Item], size: Callable[[Any], int] = len
 ) -> Iterator[Item]:
-    """Pass items on while showing how far a task has got, each counting for its `size`."""
+    """Pass items on while showing how far a task has got.
+
+    Args:
+        task: What to call it, such as "Predicting".
+        total: The sum of all the items' sizes, or None if that is not known.
+        items: What the task works through.
+        size: How much an item counts for.
+    """
     with progress(task, total) as advance:
         for item in items:
             yield item

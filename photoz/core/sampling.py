@@ -6,7 +6,14 @@ from photoz.core.tables import Columns, join_tables, take_rows
 
 
 def uniform_draws(ids: np.ndarray, seed: int) -> np.ndarray:
-    """One number in (0, 1) for each id, fixed by the id and the seed."""
+    """One number in (0, 1) for each id, fixed by the id and the seed.
+
+    A hash stands in for a random generator, so a galaxy gets the same number in any chunk or shard.
+
+    Args:
+        ids: Integers or text, (rows,).
+        seed: Any integer.
+    """
     state = _scramble(np.full(len(ids), seed % 2**64, np.uint64))
     if ids.dtype.kind in "iu":
         state = _scramble(state ^ ids.astype(np.uint64))
@@ -52,7 +59,7 @@ class Reservoir:
         self._keys: list[np.ndarray] = []
 
     def add(self, table: Columns, keys: np.ndarray) -> None:
-        """Offer the next rows."""
+        """Offer the next rows, each with a key that was drawn uniformly from 0 to 1."""
         rows = np.flatnonzero(keys <= self._highest_key)
         if len(rows) or not self._parts:
             self._parts.append(take_rows(table, rows))

@@ -8,21 +8,33 @@ ONE_SIGMA = 0.1587, 0.8413  # the quantiles that lie one deviation from a Gaussi
 
 
 def mean(values: np.ndarray, weights: np.ndarray | None) -> float:
-    """The weighted mean, summed in double precision."""
+    """The weighted mean, sum(w x) / sum(w), summed in double precision."""
     if weights is None:
         return float(values.mean(dtype=float))
     return float((values * weights).sum(dtype=float) / weights.sum(dtype=float))
 
 
 def deviation(values: np.ndarray, weights: np.ndarray | None) -> float:
-    """The weighted standard deviation."""
+    """The weighted standard deviation, sqrt(sum(w (x - mean)^2) / sum(w))."""
     return mean((values - mean(values, weights)) ** 2, weights) ** 0.5
 
 
 def quantiles(
     values: np.ndarray, levels: Sequence[float] | np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Weighted quantiles, which are numpy's when the weights are equal."""
+    """Weighted quantiles, which are numpy's when the weights are equal.
+
+    Each value stands at the middle of its own weight. Level 0 is the least value, level 1 the
+    greatest, and others are interpolated linearly between those that stand on either side.
+
+    Args:
+        values: Finite numbers, (rows,), at least one.
+        levels: The shares of the weight, from 0 to 1, that are to lie below the answers.
+        weights: Floats, (rows,), or None.
+
+    Returns:
+        One value for each level.
+    """
     if weights is None:
         ordered = np.sort(values)  # numpy sorts faster than it selects several ranks
         ranks = np.asarray(levels) * (len(values) - 1)
@@ -50,7 +62,7 @@ def cumulative_shares(
 
 
 def sigma68(values: np.ndarray, weights: np.ndarray | None) -> float:
-    """Half the range that holds the central 68.26%."""
+    """Half the range that holds the central 68.26%: a deviation that outliers do not inflate."""
     low, high = quantiles(values, ONE_SIGMA, weights)
     return float(high - low) / 2
 

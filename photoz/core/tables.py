@@ -29,7 +29,11 @@ def column_types(table: Columns) -> dict[str, np.dtype]:
 
 
 def join_tables(parts: Sequence[Columns]) -> Columns:
-    """The rows of all parts, without the silent loss of digits that numpy's promotion allows."""
+    """The rows of all parts, without the silent loss of digits that numpy's promotion allows.
+
+    Raises:
+        InputError: If the parts differ in their columns, or no one type holds a column's values.
+    """
     parts = [part for part in parts if part and row_count(part)] or parts[:1]
     if len(parts) == 1:
         return parts[0]
@@ -39,7 +43,11 @@ def join_tables(parts: Sequence[Columns]) -> Columns:
 
 
 def common_types(parts: Sequence[Columns]) -> dict[str, np.dtype]:
-    """For each column, a type that suits every part."""
+    """For each column, a type that suits every part. Integers never become floats.
+
+    Raises:
+        InputError: If only some of the parts have a column.
+    """
     for part in parts:
         if differing := set(part) ^ set(parts[0]):
             raise InputError(f"Cannot join PDFs: only some have the column {min(differing)!r}.")
@@ -53,7 +61,11 @@ def common_types(parts: Sequence[Columns]) -> dict[str, np.dtype]:
 
 
 def convert(table: Columns, types: dict[str, np.dtype]) -> Columns:
-    """The table in types from `common_types`, or an error if a value would change."""
+    """The table in the types that `common_types` gave.
+
+    Raises:
+        InputError: If a value would change.
+    """
     converted = {}
     for name, dtype in types.items():
         converted[name], exact = cast_exactly(table[name], dtype)
@@ -87,7 +99,10 @@ def cast_exactly(values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.nd
 
 
 def with_nulls(values: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """Mark empty cells in the way that suits the type. Integers never pass through floats."""
+    """Mark the cells where `null` is true: as NaN, as "", or for integers by a mask.
+
+    Integers never pass through floats, which would round a long id.
+    """
     if not null.any():
         return values
     if values.dtype.kind in "fU":

@@ -48,6 +48,14 @@ def ordered_map(
     """Like `map`, on threads, reading only a little ahead so that memory stays flat.
 
     A call from within one of those threads starts no more of them.
+
+    Args:
+        function: What to do to each item. It gains from threads only while it releases the GIL.
+        items: They are drawn on the calling thread, at most twice as many ahead as there are
+            threads.
+
+    Yields:
+        The results, in the items' order. An error in one is raised when its turn comes.
     """
     threads = thread_count()
     # Once glibc has freed a block this large it keeps freed memory, where it would otherwise hand

@@ -135,6 +135,8 @@ def _fit_networks(data: TrainingSet) -> list[Member]:
 
 
 def _fit_scores(fit: Fit, data: TrainingSet) -> list[Member]:
+    """Fit a regression of each class against the rest, once for each fold and once for all."""
+
     def fit_each_class(rows: np.ndarray, seed: int) -> Member:
         inputs, weight = data.tree_inputs[rows], data.weight[rows]
         goals = [(data.redshift[rows] == code).astype(np.float32) for code in CODES]

@@ -11,6 +11,8 @@ from photoz.estimators.residuals import fit_with_residuals
 
 @dataclass(frozen=True, eq=False)
 class Plane:
+    """A linear function of the tree inputs x: slopes . x + intercept."""
+
     slopes: np.ndarray
     intercept: float
 
@@ -18,10 +20,12 @@ class Plane:
         return (tree_inputs * self.slopes).sum(axis=1) + self.intercept
 
     def check(self, columns: int) -> None:
+        """Raise InputError unless it has a slope for each of so many columns."""
         require(self.slopes.shape == (columns,), "linear")
 
 
 def fit_linear(data: TrainingSet) -> list[Member]:
+    """The `Fitter` of a ridge regression of ln(1 + z), with PDFs from its residuals."""
     from sklearn.linear_model import Ridge
 
     def fit(inputs: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int) -> Plane:

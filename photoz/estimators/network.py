@@ -24,11 +24,17 @@ POOL_SHARE, POOL_VALUES, POOL_BLOCK = 1.5, 80_000_000, 16_384
 
 
 class Style(NamedTuple):
-    """The steps and the weight decay are those for USUAL_ROWS galaxies."""
+    """How firmly a network is kept from fitting its training set's noise.
+
+    Attributes:
+        steps: Those of its training, for USUAL_ROWS galaxies.
+        decay: Its weight decay, for as many.
+        jitter: The most noise that is added to its examples, in units of their errors.
+    """
 
     steps: int
     decay: float
-    jitter: float  # the most, in units of the errors
+    jitter: float
 
 
 # How much restraint suits a catalogue is not known beforehand, so each fold trains one of each.
@@ -39,7 +45,12 @@ CLASS_STYLES = Style(6_000, 0.05, 0.8), Style(5_000, 0.1, 1.6)
 
 @dataclass(frozen=True, eq=False)
 class Networks:
-    """Bold and wary networks by turns; the wary ones together have the weight `wariness`."""
+    """A `Member` whose PDF is a weighted mean of several networks' PDFs.
+
+    Attributes:
+        perceptrons: Bold and wary networks, by turns.
+        wariness: The weight of the wary ones together.
+    """
 
     perceptrons: tuple[Perceptron, ...]
     wariness: float = 0.5
@@ -66,7 +77,11 @@ class Networks:
 
 
 def fit_networks(data: TrainingSet) -> list[Member]:
-    """The folds' networks together are the final member, unless each has missed whole fields."""
+    """The `Fitter` of the networks: a bold and a wary one for each fold.
+
+    The folds' networks together are the final member. If each has missed whole fields, FINAL_PAIRS
+    more pairs learn from every galaxy, and those are the final member.
+    """
     pairs = data.folds + (FINAL_PAIRS if data.across_fields else 0)
     jobs = [(fold, style) for fold in range(pairs) for style in _styles(data)]
     pool = _observations(data)
@@ -81,6 +96,7 @@ def _styles(data: TrainingSet) -> tuple[Style, Style]:
 
 
 def _recipe(data: TrainingSet, style: Style) -> Recipe:
+    """A style's recipe for this training set: a larger one gets more steps and less decay."""
     size = len(data.redshift) / USUAL_ROWS
     steps = style.steps * size ** (0.65 if size < 1 else 0.4)
     return Recipe(
@@ -97,6 +113,7 @@ class _Pool(NamedTuple):
 
 
 def _observations(data: TrainingSet) -> _Pool:
+    """Observe each galaxy in proportion to its weight, with jitter, and often degraded."""
     columns, (bold, wary) = padded_size(data.space.size), _styles(data)
     wanted = min(_recipe(data, bold).steps * BATCH * POOL_SHARE, POOL_VALUES / columns)
     count = round_up(int(wanted), POOL_BLOCK)
@@ -122,6 +139,7 @@ def _observations(data: TrainingSet) -> _Pool:
 def _train(
     data: TrainingSet, pool: _Pool, fold: int, style: Style, advance: Callable[[int], None]
 ) -> Perceptron:
+    """Train a network on the pool's galaxies of other folds, within its style's jitter."""
     rng = np.random.default_rng([data.seed, fold, _styles(data).index(style), 1])
     usable = (data.fold[pool.rows] != fold) & (pool.jitter <= style.jitter)
     order, used = rng.permutation(np.flatnonzero(usable)), 0

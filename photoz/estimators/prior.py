@@ -15,12 +15,23 @@ QUANTILES, FLAT_PARTS, FLAT_SHARE = 8, 4, 0.25
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    gaussians: np.ndarray  # weights, means and widths
+    """A `Member` that gives every galaxy the same broad PDF, so that no redshift is ruled out.
+
+    Attributes:
+        gaussians: Their weights, means and widths in z, (3, Gaussians).
+    """
+
+    gaussians: np.ndarray
 
     CHOICES: ClassVar[dict] = {}
 
     @classmethod
     def fit(cls, redshift: np.ndarray, weights: np.ndarray) -> Self:
+        """Smooth the weighted redshifts of a training set.
+
+        Three quarters of the probability lies in Gaussians at evenly spaced quantiles. The rest is
+        spread about evenly from the least redshift to the greatest.
+        """
         levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
         middle = np.quantile(redshift, levels, weights=weights, method="inverted_cdf")
         low, span = redshift.min(), np.ptp(redshift) + 1e-3

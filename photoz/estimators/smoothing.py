@@ -14,7 +14,21 @@ SMOOTHING_CHOICES = {
 def smoothed(
     samples: np.ndarray, weights: np.ndarray, bandwidth: float, resolution: float
 ) -> Mixture:
-    """A Gaussian on each sample, wider where a galaxy's samples are spread or one stands alone."""
+    """A Gaussian on each sample, wider where a galaxy's samples are spread or one stands alone.
+
+    Sample i gets the width bandwidth sqrt(g_i G). Its gap g_i is the geometric mean of abs(z_i -
+    z_j) + resolution over four other samples j, and G is the geometric mean of all the galaxy's
+    gaps.
+
+    Args:
+        samples: Redshifts, (galaxies, samples).
+        weights: In the same shape, and in any scale.
+        bandwidth: The width in units of the gaps.
+        resolution: The least gap, in redshift.
+
+    Returns:
+        The mixtures, whose point estimates are the weighted means of the samples.
+    """
     samples = np.ascontiguousarray(samples, np.float32)
     weights = np.array(weights, np.float32, order="C")
     widths, mean = np.empty_like(samples), np.empty(len(samples), np.float32)
@@ -23,7 +37,11 @@ def smoothed(
 
 
 def neighbor_weights(batch: Batch, count: int, training_weight: np.ndarray) -> np.ndarray:
-    """The weights of the nearest `count` neighbours, which fall with distance."""
+    """The weights of a batch's nearest `count` neighbours, (galaxies, count).
+
+    A neighbour at the distance d gets 1.1 - (d / D)^2, where D is that of the last of them, times
+    its own `training_weight`.
+    """
     distances = batch.neighbors.distances[:, :count]
     nearness = 1.1 - np.square(distances / (distances[:, -1:] + single(1e-12)))
     return nearness * training_weight.take(batch.neighbors.rows[:, :count])

@@ -24,9 +24,18 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """A galaxy goes from a node to `child`, or to the next node if it is above `threshold`.
+    """Any number of trees, with an entry in each array for every node of them all.
 
-    A leaf is its own child, with an infinite threshold.
+    A galaxy goes from a node to its `child`, or to the node after that one if its input `feature`
+    is above `threshold`. A leaf is its own child, with an infinite threshold. Every method takes
+    float32 inputs, (galaxies, columns).
+
+    Attributes:
+        roots: The first node of each tree.
+        child: The first of each node's two children.
+        feature: The column that each node tests.
+        threshold: What it tests that against.
+        value: What a leaf gives: a number, or a row of them.
     """
 
     roots: np.ndarray
@@ -37,7 +46,7 @@ class Trees:
 
     @classmethod
     def flatten(cls, trees: Iterable[Nodes]) -> Self:
-        """Parents must come before their children."""
+        """Join trees, in each of which parents must come before their children."""
         roots, parts = [0], []
         for tree in trees:
             inner = np.flatnonzero(tree.left >= 0)
@@ -63,18 +72,19 @@ class Trees:
         return leaves
 
     def total(self, inputs: np.ndarray) -> np.ndarray:
-        """The sum of each galaxy's leaves' values."""
+        """The sum of each galaxy's leaves' values, (galaxies,)."""
         total = np.zeros(len(inputs), np.float32)
         _add_values(self.value, self.leaves(inputs), total)
         return total
 
     def gather(self, inputs: np.ndarray) -> np.ndarray:
-        """The rows of values of each galaxy's leaves, end to end."""
+        """The rows of values of each galaxy's leaves, end to end: (galaxies, trees * values)."""
         values = np.empty((len(inputs), len(self.roots), self.value.shape[1]), np.float32)
         _copy_values(self.value, self.leaves(inputs), values)
         return values.reshape(len(inputs), -1)
 
     def check(self, columns: int) -> None:
+        """Raise InputError unless every walk ends in a leaf, and reads only so many columns."""
         nodes = np.arange(len(self.child))
         require(self.child.shape == self.feature.shape == self.threshold.shape, "a tree")
         require(self.roots.dtype == self.child.dtype == np.uint32, "a tree")
@@ -99,6 +109,7 @@ def _walk(
     inputs: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
+    """Fill `leaves`, (trees, galaxies), by stepping until no galaxy of a group is at a fork."""
     for tree in range(len(roots)):
         for start in range(0, len(inputs), TOGETHER):
             first, last = np.uint64(start), np.uint64(min(start + TOGETHER, len(inputs)))

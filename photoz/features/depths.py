@@ -27,14 +27,30 @@ FEATURE_LOST = 0.3  # the chance for each extra feature of a degraded galaxy, wh
 
 @dataclass(frozen=True, eq=False)
 class Depths:
+    """Draws observations of the training galaxies with the target's errors.
+
+    Fluxes and errors are in nJy, and (galaxies, bands).
+
+    Attributes:
+        training: The galaxies as they were observed.
+        noise: The error of each of their fluxes; the band's typical one where it is not known.
+        donors: A sample of the target, in order of brightness.
+        places: Where each training galaxy falls in that order.
+        fields: The number of each training galaxy's field.
+        swap_chance: (fields, donors): the chance that a galaxy of a field, once paired with a
+            donor, takes that donor's errors.
+        follows_target: Whether there is a target. If not, errors are swapped but no noise is added.
+        detection_limit: For each band, the signal-to-noise below which the target reports no flux.
+    """
+
     training: Catalog
-    noise: np.ndarray  # the error of each flux, known or not
-    donors: Catalog  # in order of brightness
-    places: np.ndarray  # where each training galaxy falls among the donors
+    noise: np.ndarray
+    donors: Catalog
+    places: np.ndarray
     fields: np.ndarray
-    swap_chance: np.ndarray  # (fields, donors)
+    swap_chance: np.ndarray
     follows_target: bool
-    detection_limit: np.ndarray  # in units of the error: a fainter flux becomes a sentinel
+    detection_limit: np.ndarray
 
     @classmethod
     def fit(
@@ -46,7 +62,17 @@ class Depths:
         groups: np.ndarray,
         rng: np.random.Generator,
     ) -> Self:
-        """With no target, the training galaxies swap errors among themselves and get no noise."""
+        """Compare each training field's errors with the target's.
+
+        Args:
+            space: The features, which give brightness.
+            training: The galaxies with spectra.
+            own_noise: Their typical flux error in each band.
+            target: A sample of the target, in the same bands. With None, the training galaxies swap
+                errors among themselves.
+            groups: The number of each training galaxy's field, from 0.
+            rng: Chooses the donors.
+        """
         donors = training if target is None else target
         limit = _detection_limit(donors)
         donors = donors[rng.permutation(len(donors))[:MOST_DONORS]]
@@ -77,10 +103,18 @@ class Depths:
         degraded: float = 0.0,
         jitter: np.ndarray | None = None,
     ) -> Catalog:
-        """One random observation of each of `rows`, at the target's depths.
+        """One random observation of some training galaxies, at the target's depths.
 
-        A share `degraded` are instead shallower still, or lose bands or errors. `jitter` adds that
-        many times each row's errors as noise, without reporting it in the errors.
+        A flux whose own error s is raised to s' gains Gaussian noise of variance s'^2 - s^2.
+
+        Args:
+            rows: The galaxies, which may repeat.
+            rng: Draws the donors and the noise.
+            degraded: The share that are made shallower still, or lose bands or errors.
+            jitter: For each row, further noise in units of its errors, which do not report it.
+
+        Returns:
+            A new catalogue, with a row for each of `rows`.
         """
         seen = self.training[rows]
         flux, error, noise = seen.flux, seen.flux_error, self.noise.take(rows, axis=0)
@@ -104,7 +138,14 @@ class Depths:
     def lose_bands(
         self, seen: Catalog, rows: np.ndarray, rng: np.random.Generator, share: float = 1.0
     ) -> None:
-        """Make observed galaxies lack the bands and features that target galaxies like them do."""
+        """Make observed galaxies lack the bands and features that target galaxies like them do.
+
+        Args:
+            seen: What `observe` gave. It is changed in place.
+            rows: The training galaxies that it is of.
+            rng: Draws the donors.
+            share: The share of the rows that this is done to.
+        """
         lacking = np.isnan(np.column_stack([self.donors.flux, *self.donors.extra.values()]))
         if self.follows_target and lacking.any():
             at = np.flatnonzero(rng.random(len(rows)) < share)
@@ -114,6 +155,7 @@ class Depths:
                 values[at[gone]] = np.nan
 
     def _draw_donors(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each of some training galaxies, a random donor of about its brightness."""
         count = len(self.donors)
         width = min(count, max(40, round(2 * DONOR_WINDOW * count)))
         first = (self.places[rows] - width // 2).clip(0, count - width)
@@ -122,6 +164,7 @@ class Depths:
     def _degrade(
         self, at: np.ndarray, seen: Catalog, wanted: np.ndarray, rng: np.random.Generator
     ) -> None:
+        """Make the rows `at` of an observation worse, and raise the noise `wanted` to match."""
         bands, kind = len(seen.bands), rng.random(len(at))
         shallower, lossy = at[kind < SHALLOWER], at[kind > SHALLOWER + NO_ERRORS]
         factor = MOST_SHALLOWER ** rng.random((len(shallower), 1))
@@ -185,7 +228,13 @@ def _excess_errors(space: FeatureSpace, training: Catalog, donors: Catalog) -> l
 
 
 def _share_unexplained(own: np.ndarray, paired: np.ndarray, donors: np.ndarray) -> np.ndarray:
-    """For each donor, the share of errors like its own that the field does not already have."""
+    """For each donor, the share of errors like its own that a field does not already have.
+
+    All three arrays are rows of `_excess_errors`: of some of the field's galaxies, of as many
+    donors of the same brightness, and of all the donors. If a donor's nearest neighbours among the
+    first two are n of the field's and d of the target's, the share is 1 - n / d. It is 0 unless d
+    is clearly the greater, as counting noise would otherwise add needless noise.
+    """
     voters = min(VOTERS, len(own))
     _, rows = nearest(build_tree(np.vstack([own, paired])), donors, voters)
     ours = (rows < len(own)).sum(axis=1)

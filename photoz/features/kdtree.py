@@ -25,6 +25,7 @@ class Tree(NamedTuple):
 
 
 def build_tree(points: np.ndarray) -> Tree:
+    """Index finite points, (count, dimensions), by halving them along their widest axis."""
     count, dimensions = points.shape
     splits = max(1, ((count - 1) // LANES).bit_length())
     leaves, filled = 2**splits, -(-count // 2**splits)
@@ -47,13 +48,23 @@ def build_tree(points: np.ndarray) -> Tree:
 
 
 def _widened(values: np.ndarray, filler: float) -> np.ndarray:
+    """An array whose last axis is filled up to LANES."""
     wide = np.full((*values.shape[:-1], LANES), filler, values.dtype)
     wide[..., : values.shape[-1]] = values
     return wide
 
 
 def nearest(tree: Tree, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distances and rows of each query's `count` nearest points, nearest first."""
+    """Find each query's nearest points, by Euclidean distance.
+
+    Args:
+        tree: The points.
+        queries: Finite positions, (queries, dimensions).
+        count: How many to find, at most as many as there are.
+
+    Returns:
+        Their distances and their rows, each (queries, count), nearest first.
+    """
     distances = np.empty((len(queries), count), np.float32)
     rows = np.empty((len(queries), count), np.int32)
     _search(*tree, np.ascontiguousarray(queries, np.float32), distances, rows)
@@ -70,6 +81,7 @@ def _search(
     distances: np.ndarray,
     rows: np.ndarray,
 ) -> None:
+    """Walk the tree depth first, nearest box first, past any box beyond the worst point kept."""
     count, dimensions = rows.shape[1], queries.shape[1]
     # Positive floats order as their bits do, so a squared distance and a row share one integer
     # key. The keys run from worst to best: inserting one is then a loop with no branch.

@@ -19,23 +19,42 @@ SEARCH_ROWS = 8192
 
 
 class Neighbors(NamedTuple):
-    distances: np.ndarray  # (galaxies, count), nearest first
+    """What a search finds for each galaxy.
+
+    Attributes:
+        distances: To its nearest training galaxies, (galaxies, count), nearest first.
+        rows: Those galaxies' rows, in the same shape.
+        q_nn: max(0, 1 - d1 / dn). d1 is the distance to the nearest, and dn that one's `reach`.
+        outside: Whether Q_NN is 0, or a band is fainter than the training set goes.
+    """
+
+    distances: np.ndarray
     rows: np.ndarray
     q_nn: np.ndarray
-    outside: np.ndarray  # Q_NN is 0, or a band is fainter than the training set goes
+    outside: np.ndarray
 
 
 class _Subspace(NamedTuple):
+    """The training set in some bands, turned by `whitening` so that distances are Euclidean."""
+
     whitening: np.ndarray
     tree: Tree
     reach: np.ndarray  # NaN until it is first needed
 
 
 def fit_metric(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """A covariance of magnitudes that counts as unit distance; it uses no redshift.
+    """A covariance C of magnitudes that counts as unit distance. It uses no redshift.
 
-    Brightness and each colour are measured against their spread, and noisy bands count for less.
-    A covariance serves any subset of bands, where a list of scaled colours would not.
+    Two galaxies whose magnitudes differ by dm lie sqrt(dm' inv(C) dm) apart. Brightness and each
+    colour are measured against their spread, and noisy bands count for less. A covariance serves
+    any subset of bands, where a list of scaled colours would not.
+
+    Args:
+        magnitudes: The training set's, (galaxies, bands), with no gaps.
+        errors: Each band's typical error, in magnitudes.
+
+    Returns:
+        C, (bands, bands), in magnitudes squared.
     """
     bands = magnitudes.shape[1]
     axes = np.vstack([np.full(bands, 1 / bands), np.diff(np.eye(bands), axis=0)])
@@ -46,21 +65,29 @@ def fit_metric(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class NeighborIndex:
-    """Training magnitudes, with no gaps, searched in whichever bands each query has.
+    """Training magnitudes, searched in whichever bands each query has.
 
-    `reach` is each one's distance to its 100th neighbour in all bands; NaN if not yet measured.
+    Attributes:
+        magnitudes: (galaxies, bands), with no gaps.
+        metric: What `fit_metric` gives.
+        reach: Each galaxy's distance, in all bands, to the last of its `reach_neighbors` nearest.
+            It is NaN until a search first needs it.
+        reach_neighbors: How many neighbours set the scale of Q_NN.
+        strays: The share of galaxies that may lie past the faint end of a band's magnitudes.
+        edge: How many magnitudes past that end a galaxy must be to count as too faint.
     """
 
     magnitudes: np.ndarray
     metric: np.ndarray
     reach: np.ndarray
     reach_neighbors: int = 100
-    strays: float = 2e-4  # the share of galaxies that may lie past the end of a band's magnitudes
-    edge: float = 0.05  # magnitudes past that end, from which a galaxy is too faint
+    strays: float = 2e-4
+    edge: float = 0.05
     _subspaces: dict[bytes, _Subspace] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, magnitudes: np.ndarray, metric: np.ndarray) -> Self:
+        """An index of these magnitudes, with no reach measured yet."""
         return cls(magnitudes, metric, np.full(len(magnitudes), np.nan, np.float32))
 
     def __post_init__(self) -> None:
@@ -75,7 +102,12 @@ class NeighborIndex:
         return len(self.magnitudes)
 
     def search(self, magnitudes: np.ndarray, count: int) -> Neighbors:
-        """Up to `count` neighbours of galaxies that each have at least one band, and Q_NN."""
+        """Find galaxies' nearest training galaxies, and their Q_NN.
+
+        Args:
+            magnitudes: (galaxies, bands), NaN where unobserved. Each needs at least one band.
+            count: How many neighbours to find, if the index has so many.
+        """
         shape = len(magnitudes), min(count, len(self))
         distances, neighbors = np.empty(shape, np.float32), np.empty(shape, np.int32)
         reach = np.empty(len(magnitudes), np.float32)
@@ -100,6 +132,7 @@ class NeighborIndex:
         return np.quantile(self.magnitudes, 1 - self.strays, axis=0, method="higher") + self.edge
 
     def _subspace(self, bands: np.ndarray) -> _Subspace:
+        """The tree for the bands with these numbers, built when it is first needed."""
         if known := self._subspaces.get(bands.tobytes()):
             return known
         variances, axes = np.linalg.eigh(self.metric[np.ix_(bands, bands)])
@@ -116,6 +149,7 @@ class NeighborIndex:
         return space
 
     def _reach(self, bands: np.ndarray, space: _Subspace, rows: np.ndarray) -> np.ndarray:
+        """The reach of some training galaxies in these bands, measured when first needed."""
         new = np.unique(rows[np.isnan(space.reach[rows])])
         if len(new):
             points = _project(self.magnitudes[new], bands, space.whitening)

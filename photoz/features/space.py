@@ -15,7 +15,14 @@ POGSON = 2.5 / float(np.log(10))
 
 
 def asinh_magnitudes(flux: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """AB magnitudes when bright, and linear in flux near the noise (Lupton et al. 1999)."""
+    """AB magnitudes when bright, and linear in flux near the noise (Lupton et al. 1999).
+
+        m = ZERO_POINT - (2.5 / ln 10) (asinh(f / 2b) + ln b)
+
+    Args:
+        flux: f, (galaxies, bands), in nJy. It may be negative, or NaN.
+        noise: The softening b of each band, in the same unit.
+    """
     return ZERO_POINT - POGSON * (np.arcsinh(flux / (2 * noise)) + np.log(noise))
 
 
@@ -27,7 +34,11 @@ def robust_spread(values: np.ndarray) -> np.ndarray:
 
 
 def typical_noise(catalog: Catalog) -> np.ndarray:
-    """Each band's median error; without errors, a guess from the faintest fluxes; else NaN."""
+    """Each band's median error, (bands,), in nJy.
+
+    A band with no errors gets a twentieth of the 10th percentile of its positive fluxes, and one
+    with no such flux either gets NaN.
+    """
     noise = np.full(len(catalog.bands), np.nan, np.float32)
     for band, (flux, error) in enumerate(zip(catalog.flux.T, catalog.flux_error.T, strict=True)):
         if (error > 0).any():
@@ -44,6 +55,19 @@ class FeatureSpace:
     The inputs are, in order: the reference magnitude, the colours of adjacent bands, the extra
     features, each band's log error, a mark for each missing band and then for each missing extra
     feature, and the share of unknown errors.
+
+    Attributes:
+        reference: The number of the band whose magnitude stands for brightness.
+        noise: Each band's typical flux error, which softens its asinh magnitudes.
+        mean: The training set's mean magnitude in each band.
+        covariance: That of those magnitudes, (bands, bands). With `mean`, it fills in missing
+            bands.
+        centre: The median of the reference magnitude, of each colour and of each extra feature.
+        spread: Half the central 68% range of each of those. Its input is (value - centre) / spread.
+        input_limit: The largest size of any input, so that no wild value can steer a network.
+        error_scale: An error's input is ln(error / noise) / error_scale.
+        extra_range: Each extra feature's least and greatest usable value, (2, features). With None,
+            as in the oldest models, extra features have no marks.
     """
 
     reference: int
@@ -52,13 +76,16 @@ class FeatureSpace:
     covariance: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
-    input_limit: float = 8  # in spreads of the training set: no wild value may steer a network
-    error_scale: float = 0.5  # the change in ln(error) that counts as one spread
-    # Each extra feature's least and greatest usable value. With None, they have no marks.
+    input_limit: float = 8
+    error_scale: float = 0.5
     extra_range: np.ndarray | None = None
 
     @classmethod
     def fit(cls, catalog: Catalog, noise: np.ndarray) -> Self:
+        """Measure the scalings on a training set, given each band's typical flux error.
+
+        The reference band is `i` if there is one, and else that with the highest signal-to-noise.
+        """
         magnitudes = asinh_magnitudes(catalog.flux, noise)
         magnitudes[:, np.isnan(magnitudes).all(axis=0)] = np.nanmedian(magnitudes)  # an empty band
         mean, covariance = _fit_gaussian(magnitudes)
@@ -87,23 +114,27 @@ class FeatureSpace:
 
     @property
     def size(self) -> int:
+        """The number of inputs."""
         marks = len(self.noise) if self.extra_range is None else self.measured
         return self.measured + len(self.noise) + marks + 1
 
     @property
     def tree_size(self) -> int:
+        """The number of columns of `tree_inputs`."""
         return self.tree_inputs(np.zeros((1, self.size), np.float32)).shape[1]
 
     @property
     def error_inputs(self) -> slice:
+        """Which of the inputs are the bands' log errors."""
         return slice(self.measured, self.measured + len(self.noise))
 
     @property
     def missing_inputs(self) -> slice:
+        """Which inputs are the marks of missing values, and last the share of unknown errors."""
         return slice(self.measured + len(self.noise), self.size)
 
     def magnitudes(self, catalog: Catalog) -> np.ndarray:
-        """Asinh magnitudes, NaN where a band is unobserved."""
+        """Asinh magnitudes, (galaxies, bands), NaN where a band is unobserved."""
         return asinh_magnitudes(catalog.flux, self.noise)
 
     def filled(self, magnitudes: np.ndarray) -> np.ndarray:
@@ -140,7 +171,13 @@ class FeatureSpace:
         return inputs.clip(-self.input_limit, self.input_limit, out=inputs)
 
     def tree_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        """The inputs, and sums of them that a tree, which splits on one at a time, cannot form."""
+        """The inputs, and sums of them that a tree, which splits on one at a time, cannot form.
+
+        Returns:
+            (galaxies, tree_size): the measured inputs, the mean log error, every band's magnitude,
+                the sums and differences of adjacent colours, and the wider colours from the bluest
+                band. No band's own error or mark is among them.
+        """
         bands = len(self.noise)
         values = (inputs[:, :bands] * self.spread[:bands]).T
         colours = values[1:]
@@ -158,6 +195,7 @@ class FeatureSpace:
 
 
 def _unscaled(magnitudes: np.ndarray, reference: int, catalog: Catalog) -> np.ndarray:
+    """The reference magnitude, the colours of adjacent bands and the extra features, as columns."""
     colours = magnitudes[:, :-1] - magnitudes[:, 1:]
     return np.column_stack([magnitudes[:, reference], colours, *catalog.extra.values()])
 
@@ -184,7 +222,11 @@ def _filled(magnitudes: np.ndarray, mean: np.ndarray, covariance: np.ndarray) ->
 
 @kernel
 def _condition(values: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> None:
-    """Fill each NaN with its mean under a Gaussian, conditioned on one known band at a time."""
+    """Fill each NaN of `values`, (galaxies, bands), with its mean under a Gaussian.
+
+    For missing bands u and known bands k, that is mean_u + C_uk inv(C_kk) (m_k - mean_k). Taking in
+    one known band at a time gives the same, with no matrix to invert.
+    """
     bands = len(mean)
     expected, remaining, gain = np.empty(bands), np.empty((bands, bands)), np.empty(bands)
     for row in values:

@@ -33,6 +33,7 @@ class Weights:
 
     @property
     def effective_size(self) -> float:
+        """(sum of w)^2 / sum of w^2: how many unweighted galaxies these are worth."""
         return effective_size(self.values)
 
 
@@ -43,7 +44,19 @@ def density_ratio(
     training_weights: np.ndarray | None = None,
     target_weights: np.ndarray | None = None,
 ) -> Weights:
-    """Weigh the galaxies of `training` to the magnitudes `target`, which may have gaps."""
+    """Weigh training galaxies by the target's density over their own, in magnitude and colour.
+
+    Target galaxies that lie outside the training set are counted as uncovered, and left out.
+
+    Args:
+        training: The training galaxies' magnitudes.
+        target: The target's asinh magnitudes, (galaxies, bands), NaN where unobserved.
+        training_weights: Weights to start from, such as the user's; by default equal.
+        target_weights: How much each target galaxy counts; by default equal.
+
+    Raises:
+        InputError: If no target galaxy has both a band and a positive weight.
+    """
     weights = np.ones(len(training)) if training_weights is None else training_weights.astype(float)
     wanted = np.ones(len(target)) if target_weights is None else target_weights.astype(float)
     usable = ~np.isnan(target).all(axis=1) & (wanted > 0)
@@ -63,7 +76,12 @@ def _match(
     target: np.ndarray,
     wanted: np.ndarray,
 ) -> np.ndarray:
-    """Both samples are counted at the same anchors: training galaxies, few enough to fill."""
+    """The training `weights`, changed until the weighted sample matches the `wanted` target.
+
+    Both samples are counted at the same anchors: training galaxies, few enough to fill. Each galaxy
+    adds its weight to its nearest anchors. A pass multiplies a training galaxy's weight by the
+    mean, over its anchors, of the target's count over the training set's.
+    """
     count = min(len(training), MOST_ANCHORS, max(4 * NEIGHBORS, 2 * len(target)))
     chosen = np.random.default_rng(0).permutation(len(training))[:count]
     anchors = NeighborIndex(training.magnitudes[chosen], training.metric, np.ones(count, "f4"))
@@ -99,12 +117,15 @@ class _Margin(NamedTuple):
     goal: np.ndarray
 
     def shares(self, weights: np.ndarray) -> np.ndarray:
+        """The weighted training set's share in each bin."""
         return np.bincount(self.bins, weights, len(self.goal)) / weights.sum()
 
     def distance(self, weights: np.ndarray) -> float:
+        """The Kolmogorov-Smirnov distance between the weighted training set and the target."""
         return float(np.abs((self.shares(weights) - self.goal).cumsum()).max())
 
     def raked(self, weights: np.ndarray) -> np.ndarray:
+        """The weights, each multiplied by its bin's share of the target over its share of them."""
         # Smoothed, as raking to every bin's counting noise would only scatter the weights.
         goal, shares = (
             np.convolve(each, [1, 2, 1], "same") for each in (self.goal, self.shares(weights))
@@ -116,6 +137,7 @@ class _Margin(NamedTuple):
 def _margins(
     training: np.ndarray, target: np.ndarray, wanted: np.ndarray, bins: int
 ) -> Iterator[_Margin]:
+    """A margin for each colour and magnitude, in bins that hold equal numbers of the target."""
     axes = (np.hstack([np.diff(magnitudes), magnitudes]).T for magnitudes in (training, target))
     for ours, theirs in zip(*axes, strict=True):
         # Where many galaxies lack the value, those that have it are not a fair sample.

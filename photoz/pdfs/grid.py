@@ -18,10 +18,17 @@ def is_uniform(grid: np.ndarray) -> bool:
 
 
 class GridPDFs(Shapes):
-    """Float16 densities, (rows, points), at the redshifts `grid`.
+    """Densities at the points of a uniform grid.
 
-    As in qp, each row is normalised by the trapezoid rule when used, and both the density and
-    the cumulative probability are linear between the points.
+    As in qp, each row is normalised by the trapezoid rule when used, and both the density and the
+    cumulative probability are linear between the points.
+
+    Args:
+        grid: The redshifts, (points,).
+        density: Probability per unit redshift, (rows, points). It is held as float16.
+
+    Raises:
+        InputError: If the shapes do not fit, or the grid is not uniform or has too many points.
     """
 
     NAMES = ("pdf",)
@@ -38,7 +45,12 @@ class GridPDFs(Shapes):
 
     @classmethod
     def from_density(cls, grid: np.ndarray, density: np.ndarray) -> Self:
-        """Normalise and round densities as a file holds them. A row with no mass has no PDF."""
+        """Normalise and round densities as a file holds them.
+
+        Args:
+            grid: The redshifts, (points,).
+            density: (rows, points), in any scale. A row with no mass, or a NaN, gets no PDF.
+        """
         pdfs = cls(grid, np.empty(np.shape(density), np.float16))
         bits, _, step = pdfs._for_kernel()
         grid_kernels.round_density(for_kernel(density), step, bits)

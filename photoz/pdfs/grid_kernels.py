@@ -1,8 +1,12 @@
 """Compiled loops over PDFs on a grid, whose densities come as the bits of float16 numbers.
 
+Throughout, `bits` is uint16, (rows, points), and point j lies at z = start + j step. Arrays of
+redshifts or levels are (rows, m), or (1, m) if all rows share them. Results go into `out`, and are
+NaN for a row with no PDF.
+
 A cell is the interval between two points, and its mass is the sum of their densities. Masses are
-summed in blocks, which vectorises where a running sum over all cells would not. The many casts
-keep numba from widening to 64 bits.
+summed in blocks, which vectorises where a running sum over all cells would not. The many casts keep
+numba from widening to 64 bits.
 """
 
 import numpy as np
@@ -23,7 +27,14 @@ integer = np.int32
 
 @kernel
 def round_density(density: np.ndarray, step: float, bits: np.ndarray) -> None:
-    """Normalise each row and keep only the digits that matter, so that it compresses well."""
+    """Normalise each row and keep only the digits that matter, so that it compresses well.
+
+    Args:
+        density: Float32, (rows, points), in any scale. Negative values count as 0.
+        step: The grid's step in redshift.
+        bits: Gets the densities, scaled to a trapezoid integral of 1 with the last point at 0. A
+            row whose mass is not positive and finite becomes NaN.
+    """
     last = density.shape[1] - 1
     for row in range(len(density)):
         total, peak = single(0), integer(0)
@@ -57,7 +68,7 @@ def _rounded_half(value: float, top: int) -> np.int32:
 
 @inline
 def widen(half: int) -> np.float32:
-    """The value of a float16 that is finite, without its sign."""
+    """The value of a float16 that is finite, without its sign, from its bits."""
     return integer(integer(half & 0x7FFF) << HALF_SHIFT).view(np.float32) * single(2.0**HALF_BIAS)
 
 
@@ -70,6 +81,7 @@ def single_bits(half: int) -> np.int32:
 
 @inline
 def _scratch(points: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for one row's cells, in whole blocks, and for the mass before each block."""
     blocks = (points + BLOCK - 2) // BLOCK
     return np.zeros(blocks * BLOCK, np.float32), np.zeros(blocks + 1, np.float32)
 
@@ -137,7 +149,11 @@ def _moments(cells: np.ndarray, total: float, centre: float) -> tuple[float, flo
 def summarise(
     bits: np.ndarray, start: float, step: float, levels: np.ndarray, out: np.ndarray, moments: bool
 ) -> None:
-    """Fill each row with its quantiles and then, if `moments`, its mode, mean and deviation."""
+    """Fill each row of `out` with its quantiles and then, if `moments`, three more numbers.
+
+    Those are the mode, the mean and the standard deviation. All are in redshift, and `out` is
+    (rows, m) or (rows, m + 3) for m `levels`.
+    """
     cells, before = _scratch(bits.shape[1])
     count = levels.shape[1]
     for row in range(len(bits)):
@@ -159,6 +175,10 @@ def summarise(
 
 @kernel
 def cdf(bits: np.ndarray, start: float, step: float, z: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out`, (rows, m), with the probability below each z.
+
+    It is the trapezoid sum at each point, linear between points, 0 below the grid and 1 above it.
+    """
     cells, before = _scratch(bits.shape[1])
     for row in range(len(bits)):
         total = _accumulate(bits, row, cells, before)
@@ -180,6 +200,10 @@ def cdf(bits: np.ndarray, start: float, step: float, z: np.ndarray, out: np.ndar
 
 @kernel
 def pdf(bits: np.ndarray, start: float, step: float, z: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out`, (rows, m), with the density at each z, per unit redshift.
+
+    It is linear between points and 0 off the grid, and is divided by the row's trapezoid integral.
+    """
     cells, before = _scratch(bits.shape[1])
     last = bits.shape[1] - 1
     for row in range(len(bits)):

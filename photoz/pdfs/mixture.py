@@ -10,9 +10,13 @@ from photoz.pdfs.shapes import Shapes, for_kernel
 
 
 class MixturePDFs(Shapes):
-    """Float32 weights, which sum to 1, means and deviations, each (rows, Gaussians).
+    """PDFs p(z) = sum over k of weights[k] N(z; means[k], stds[k]), with N a Gaussian.
 
-    As in qp, the Gaussians are not cut at z = 0.
+    The three arrays are float32, (rows, Gaussians), and each row's weights sum to 1. As in qp, the
+    Gaussians are not cut at z = 0.
+
+    Raises:
+        InputError: If the arrays are not all of one such shape.
     """
 
     NAMES = ("pdf_weights", "pdf_means", "pdf_stds")
@@ -46,7 +50,10 @@ class MixturePDFs(Shapes):
         return self.with_arrays(self.weights, means, stds)
 
     def for_qp(self) -> Self:
-        """One NaN mean would make qp's quantiles NaN in every row; NaN weights do not."""
+        """These mixtures, with finite means and deviations in the rows that have no PDF.
+
+        One NaN mean would make qp's quantiles NaN in every row; NaN weights do not.
+        """
         return self.blanked(0.0, 0.001)
 
     def describe(self) -> str:

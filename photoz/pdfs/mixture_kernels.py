@@ -1,8 +1,11 @@
 """Compiled loops over Gaussian mixtures.
 
+Throughout, `weights`, `means` and `stds` are float32, (rows, Gaussians). Arrays of redshifts or
+levels are (rows, m), or (1, m) if all rows share them. Results go into `out`.
+
 Rows are copied into blocks of LANES, and the inner loops run across a block, so that they
-vectorise. A short block is padded, and a lane that has converged stands still: every row meets
-the same instructions wherever it is, and gets the same bits.
+vectorise. A short block is padded, and a lane that has converged stands still: every row meets the
+same instructions wherever it is, and gets the same bits.
 """
 
 import numpy as np
@@ -20,13 +23,18 @@ REACH = 6.0  # quantiles are sought within this many deviations of a Gaussian
 
 @inline
 def _rounded(value: float, bits: int) -> np.float32:
+    """The nearest float32 that has only so many bits of mantissa."""
     unit = 1 << (23 - bits)
     return np.int32((single(value).view(np.int32) + unit // 2) & -unit).view(np.float32)
 
 
 @kernel
 def round_components(weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
-    """Round in place to the digits that matter, leaving weights that sum to exactly 1."""
+    """Round in place to the digits that matter, leaving weights that sum to exactly 1.
+
+    A row becomes NaN if it has a negative weight or none that is positive, a deviation that is not
+    positive, or a value that is not finite.
+    """
     for row in range(len(weights)):
         total, largest, valid = 0.0, 0, True
         for k in range(weights.shape[1]):
@@ -51,6 +59,7 @@ def round_components(weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -
 def _load(
     weights: np.ndarray, means: np.ndarray, stds: np.ndarray, first: int, block: np.ndarray
 ) -> None:
+    """Copy LANES rows from `first` on into `block`, (3, Gaussians, LANES), repeating the last."""
     for lane in range(LANES):
         row = min(first + lane, len(weights) - 1)
         for k in range(weights.shape[1]):
@@ -61,12 +70,14 @@ def _load(
 
 @inline
 def _load_column(values: np.ndarray, first: int, column: int, lanes: np.ndarray) -> None:
+    """As `_load`, for one column of `values`."""
     for lane in range(LANES):
         lanes[lane] = values[min(first + lane, len(values) - 1), column]
 
 
 @inline
 def _store_column(lanes: np.ndarray, first: int, column: int, out: np.ndarray) -> None:
+    """Undo `_load_column`, leaving out the repeats."""
     for lane in range(min(LANES, len(out) - first)):
         out[first + lane, column] = lanes[lane]
 
@@ -106,6 +117,11 @@ def evaluate(
     out: np.ndarray,
     cumulative: bool,
 ) -> None:
+    """Fill `out`, (rows, m), with the density at each z or, if `cumulative`, the mass below it.
+
+    With u = (z - mean) / std, those are the sums over the Gaussians of weight phi(u) / std and of
+    weight Phi(u), where phi and Phi are a unit Gaussian's density and cumulative probability.
+    """
     block = np.zeros((3, weights.shape[1], LANES), np.float32)
     points, pdf, cdf = _lanes(), _lanes(), _lanes()
     for first in range(0, len(weights), LANES):
@@ -204,6 +220,7 @@ def _find_mode(block: np.ndarray, mode: np.ndarray) -> None:
 
 @inline
 def _moments(block: np.ndarray, lane: int) -> tuple[float, float]:
+    """One row's mean, sum(w mean), and deviation, sqrt(sum(w (std^2 + offset^2)))."""
     mean = variance = 0.0
     for k in range(block.shape[1]):
         mean += block[WEIGHT, k, lane] * block[MEAN, k, lane]
@@ -223,7 +240,11 @@ def summarise(
     out: np.ndarray,
     moments: bool,
 ) -> None:
-    """Fill each row with its quantiles and then, if `moments`, its mode, mean and deviation."""
+    """Fill each row of `out` with its quantiles and then, if `moments`, three more numbers.
+
+    Those are the mode, the mean and the standard deviation. All are in redshift, and `out` is
+    (rows, m) or (rows, m + 3) for m `levels`.
+    """
     block = np.zeros((3, weights.shape[1], LANES), np.float32)
     level, z, count = _lanes(), _lanes(), levels.shape[1]
     for first in range(0, len(weights), LANES):

@@ -37,7 +37,11 @@ class PDFs:
 
     `pdfs["zbest"]` is a column, and `pdfs["w"] = array` adds one. `pdfs[3]`, `pdfs[:10]`,
     `pdfs[mask]` and `pdfs.lookup(ids)` are the PDFs of some galaxies. A galaxy with no PDF gives
-    NaN from every method.
+    NaN from every method. `Model.predict` and `read_pdfs` make these.
+
+    Attributes:
+        provenance: The model, inputs, version and seed that made them.
+        model: That model, if it made them in this program; else None.
     """
 
     def __init__(
@@ -112,7 +116,11 @@ class PDFs:
         return PDFs(self._shapes[rows], columns, self.provenance, self.model)
 
     def read_columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """Some columns by name. From a file, only these are read."""
+        """Some columns by name. From a file, only these are read.
+
+        Raises:
+            InputError: If one is absent. The message lists those that there are.
+        """
         self._check_names(names)
         return {name: self._columns[name] for name in names}
 
@@ -134,14 +142,22 @@ class PDFs:
 
     @staticmethod
     def concatenate(parts: Sequence["PDFs"]) -> "PDFs":
-        """The rows of all parts, in order, with the provenance of the first."""
+        """The rows of all parts, in order, with the provenance of the first.
+
+        Raises:
+            InputError: If the parts differ in their grid or their columns.
+        """
         first = parts[0]
         shapes = [part.shapes for part in parts]
         columns = join_tables([part.columns for part in parts])
         return PDFs(shapes[0].concatenate(shapes), columns, first.provenance, first.model)
 
     def lookup(self, ids: ArrayLike) -> "PDFs":
-        """The PDFs of one id or several, in the order given. Each must occur exactly once."""
+        """The PDFs of one id or several, in the order given.
+
+        Raises:
+            InputError: If an id is in no row, or in more than one.
+        """
         given = np.atleast_1d(np.asarray(ids, object)).tolist()
         if not given:
             return self[:0]
@@ -161,7 +177,17 @@ class PDFs:
         return self[rows]
 
     def pdf(self, z: ArrayLike) -> np.ndarray:
-        """The density at one z, (rows,); at m of them, (rows, m); or at each row's own m."""
+        """The probability density, per unit redshift.
+
+        Args:
+            z: One redshift; a list of m for all rows; or an array (rows, m) with each row's own.
+
+        Returns:
+            Float32: (rows,) for one redshift, and else (rows, m).
+
+        Raises:
+            InputError: If `z` has any other shape.
+        """
         return self._evaluate(Shapes.pdf, z)
 
     def cdf(self, z: ArrayLike) -> np.ndarray:
@@ -169,14 +195,26 @@ class PDFs:
         return self._evaluate(Shapes.cdf, z)
 
     def quantile(self, q: ArrayLike) -> np.ndarray:
-        """The redshift below which lies the share q of the probability, in the shapes of `pdf`."""
+        """The redshift below which lies the share q of the probability, in the shapes of `pdf`.
+
+        Raises:
+            InputError: If a q is not from 0 to 1.
+        """
         return self._evaluate(Shapes.quantile, q)
 
     def _evaluate(self, method: Method, at: ArrayLike) -> np.ndarray:
         return method(self.shapes, at)
 
     def sample(self, n: int = 1, seed: int | None = 0) -> np.ndarray:
-        """Draw n redshifts for each galaxy, (rows, n), fixed by the seed and its id."""
+        """Draw redshifts from each galaxy's PDF.
+
+        Args:
+            n: The number of draws for each galaxy.
+            seed: With a galaxy's id, it fixes that galaxy's draws. None draws a fresh seed.
+
+        Returns:
+            Float32, (rows, n).
+        """
         seed = SeedOptions.pick({"seed": seed}).seed
         draws = uniform_draws(self._ids(), seed)
         streams = draws.view(np.uint64)[:, None] + np.arange(n, dtype=np.uint64)
@@ -205,7 +243,15 @@ class PDFs:
         return pandas.DataFrame({name: columns[name] for name in names if name in columns})
 
     def plot(self, i: Rows = 0, ax: "matplotlib.axes.Axes | None" = None) -> "matplotlib.axes.Axes":
-        """Draw the PDFs of one row or a few, with their 68% intervals and `zbest`."""
+        """Draw the PDFs of one row or a few, with their 68% intervals and `zbest`.
+
+        Args:
+            i: A row's number, or a list, slice or mask of up to 100 rows.
+            ax: Where to draw. By default, on a new figure.
+
+        Returns:
+            The axes.
+        """
         chosen = self[i]
         return plot_pdfs(chosen.shapes, chosen.columns, self.quantity, ax)
 

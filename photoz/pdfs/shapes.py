@@ -18,7 +18,11 @@ def for_kernel(values: ArrayLike, dtype: DTypeLike = np.float32) -> np.ndarray:
 
 
 def as_points(at: ArrayLike, rows: int) -> np.ndarray:
-    """Where to evaluate `rows` PDFs: one row of points for all, or one for each."""
+    """Where to evaluate `rows` PDFs, as float32: (1, m) points for all, or (rows, m) for each.
+
+    Raises:
+        InputError: If `at` has any other shape.
+    """
     points = for_kernel(np.atleast_2d(at))
     if points.ndim > 2 or len(points) not in (1, rows):
         raise InputError(
@@ -49,13 +53,16 @@ class Shapes(ABC):
         """The form of the PDFs, in a few words."""
 
     @abstractmethod
-    def _pdf(self, z: np.ndarray, out: np.ndarray) -> None: ...
+    def _pdf(self, z: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out`, (rows, m), with the densities at points that `as_points` gave."""
 
     @abstractmethod
-    def _cdf(self, z: np.ndarray, out: np.ndarray) -> None: ...
+    def _cdf(self, z: np.ndarray, out: np.ndarray) -> None:
+        """As `_pdf`, with the cumulative probabilities."""
 
     @abstractmethod
-    def _quantile(self, levels: np.ndarray, out: np.ndarray) -> None: ...
+    def _quantile(self, levels: np.ndarray, out: np.ndarray) -> None:
+        """As `_pdf`, with the quantiles."""
 
     @abstractmethod
     def _summarise(self, levels: np.ndarray, out: np.ndarray) -> None:
@@ -69,7 +76,11 @@ class Shapes(ABC):
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        """The rows of all parts, in order."""
+        """The rows of all parts, in order.
+
+        Raises:
+            InputError: If they differ in their kind, their grid or their number of Gaussians.
+        """
         first = parts[0]
         for part in parts:
             if first.describe() != part.describe():
@@ -89,13 +100,25 @@ class Shapes(ABC):
         return self._evaluate(self._cdf, z)
 
     def quantile(self, q: ArrayLike) -> np.ndarray:
-        """The redshift below which lies the share q of the probability."""
+        """The redshift below which lies the share q of the probability.
+
+        Raises:
+            InputError: If a q is not from 0 to 1.
+        """
         if not np.all(np.greater_equal(q, 0) & np.less_equal(q, 1)):
             raise InputError("A quantile must lie from 0 to 1: give 0.5 for the median.")
         return self._evaluate(self._quantile, q)
 
     def summaries(self, draws: np.ndarray) -> dict[str, np.ndarray]:
-        """The columns that follow from the PDF. `draws` has a uniform number for each row."""
+        """The columns that follow from the PDF alone, each float32, (rows,).
+
+        Args:
+            draws: A uniform random number for each row, whose quantile becomes `zsample`.
+
+        Returns:
+            `zmedian`, the ends of the 68% and 95% intervals, `zsample`, `zmode`, `zmean` and
+                `zstd`.
+        """
         levels = np.empty((len(self), len(QUANTILES) + 1), np.float32)
         levels[:, :-1] = list(QUANTILES.values())
         levels[:, -1] = draws
@@ -105,7 +128,10 @@ class Shapes(ABC):
         return dict(zip(names, out.T.copy(), strict=True))
 
     def outlier_mass(self, zbest: np.ndarray, quantity: Quantity = REDSHIFT) -> np.ndarray:
-        """The probability of a true value that would make `zbest` an outlier."""
+        """The probability of a true value that would make `zbest`, (rows,), an outlier.
+
+        For redshift, that is the PDF's mass where abs(zbest - z) > 0.15 (1 + z).
+        """
         below = self.cdf(quantity.tolerated(zbest))
         return below[:, 0] + (1 - below[:, 1])
 

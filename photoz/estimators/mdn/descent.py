@@ -29,18 +29,39 @@ FREE_OUTPUT_PULL = 2.0
 
 
 class Recipe(NamedTuple):
+    """The settings of one training.
+
+    Attributes:
+        steps: How many batches of BATCH examples to learn from.
+        rate: The learning rate, which rises over WARM_UP steps and falls linearly to 0.
+        decay: Each step shrinks the weights by this share, times its learning rate.
+        wrong_density: Is added to the likelihood of the standardised redshift, so that a wrong
+            spectroscopic redshift pulls on nothing.
+        of_classes: Whether the "redshifts" are class codes, whose probabilities are to be the
+            weights of the first Gaussians.
+        width: The units in each hidden layer.
+    """
+
     steps: int
     rate: float
     decay: float
-    wrong_density: float  # added to the likelihood, so that a wrong redshift pulls on nothing
-    of_classes: bool = False  # the "redshifts" are class codes, and the weights their probabilities
+    wrong_density: float
+    of_classes: bool = False
     width: int = WIDTH
 
 
 class Examples(NamedTuple):
-    inputs: np.ndarray  # from `padded`
-    redshifts: np.ndarray  # (rows, draws)
-    free: np.ndarray  # (rows, FREE_OUTPUTS), or no columns
+    """What a network learns from.
+
+    Attributes:
+        inputs: The features, as `padded` gives them.
+        redshifts: (rows, draws): each row's true redshift, or several draws from its PDF.
+        free: What the free outputs should be, (rows, FREE_OUTPUTS); or no columns.
+    """
+
+    inputs: np.ndarray
+    redshifts: np.ndarray
+    free: np.ndarray
 
 
 def train_perceptron(
@@ -51,7 +72,16 @@ def train_perceptron(
     rng: np.random.Generator,
     advance: Callable[[int], None],
 ) -> Perceptron:
-    """`draw(count)` gives fresh examples; `redshift` sets their scale."""
+    """Train a new network to minimise the mean of -ln(p(z | inputs) + wrong_density).
+
+    Args:
+        draw: Gives as many fresh examples as it is asked for.
+        inputs: The number of features, before padding.
+        redshift: A sample of the redshifts, whose mean and deviation standardise them all.
+        recipe: The settings.
+        rng: Draws the first weights.
+        advance: Is told each number of steps that are done.
+    """
     centre, scale = (0.0, 1.0) if recipe.of_classes else standardisation(redshift)
     layers = _initial_layers([padded_size(inputs), *[recipe.width] * HIDDEN_LAYERS, OUTPUTS], rng)
     momentum, variance = (tuple(aligned_zeros(*layer.shape) for layer in layers) for _ in range(2))
@@ -72,10 +102,12 @@ def train_perceptron(
 
 
 def standardisation(redshift: np.ndarray) -> tuple[float, float]:
+    """The centre and scale of a network's redshifts: their mean and standard deviation."""
     return float(redshift.mean()), float(redshift.std()) + 1e-6
 
 
 def _initial_layers(sizes: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Random layers, whose first answer is broad Gaussians spread over the redshifts' range."""
     layers = tuple(map(aligned_zeros, sizes[:-1], sizes[1:]))
     for layer in layers:
         layer[:] = rng.normal(0, len(layer) ** -0.5, layer.shape)
@@ -87,6 +119,7 @@ def _initial_layers(sizes: list[int], rng: np.random.Generator) -> tuple[np.ndar
 
 
 def _by_step(values: np.ndarray) -> np.ndarray:
+    """(rows, columns) as (steps, columns, BATCH), which is how the gradients read them."""
     shaped = values.reshape(len(values) // BATCH, BATCH, values.shape[1])
     return np.ascontiguousarray(shaped.transpose(0, 2, 1), np.float32)
 
@@ -97,7 +130,17 @@ def loss_gradient(
 ) -> None:
     """The gradient of the mean over draws of -ln(p + floor), and of a Huber loss on free outputs.
 
-    Arrays have one column a galaxy, so that every inner loop is a long one.
+    Here p is the sum over Gaussians of w exp(-u^2 / 2) / s, with w the softmax of the log weights,
+    s the width and u = (z - mean) / s. If r is one Gaussian's term over p + floor, the gradient is
+    w p / (p + floor) - r for its log weight, -r u / s for its mean, and r (1 - u^2) for its log
+    width. Arrays have one column a galaxy, so that every inner loop is a long one.
+
+    Args:
+        outputs: The network's, (OUTPUTS, rows).
+        draws: Standardised redshifts, (draws, rows).
+        free: What the free outputs should be, (FREE_OUTPUTS or 0, rows).
+        floor: The recipe's `wrong_density`, times sqrt(2 pi).
+        gradient: Gets the answer, in the shape of `outputs`.
     """
     rows, count, each = outputs.shape[1], GAUSSIANS, single(1 / len(draws))
     weight, sharpness, pull, share = np.empty((4, count, rows), np.float32)
@@ -166,6 +209,7 @@ def _descend(
     of_classes: bool,
     schedule: np.ndarray,
 ) -> None:
+    """Take a step for each row of `schedule`: run a batch forward, and its errors back."""
     units, slopes, errors = buffers(layers, BATCH), buffers(layers, BATCH), buffers(layers, BATCH)
     outputs, output_errors = aligned_zeros(OUTPUTS, BATCH), aligned_zeros(OUTPUTS, BATCH)
     gradients = [aligned_zeros(layer.shape[0], layer.shape[1]) for layer in layers]
@@ -199,6 +243,10 @@ def _adam(
     variance: np.ndarray,
     schedule: np.ndarray,
 ) -> None:
+    """One step of AdamW, in place: weights = kept weights - rate momentum / sqrt(variance).
+
+    `schedule` holds the rate, with Adam's correction for its start, and the share that is kept.
+    """
     rate, kept = schedule[0], schedule[1]
     weights, slope = layer.reshape(-1), gradient.reshape(-1)
     first, second = momentum.reshape(-1), variance.reshape(-1)

@@ -16,12 +16,16 @@ TILE_ROWS = 4 if not config.CPU_NAME and get_host_cpu_features().get("avx512f") 
 
 
 def round_up(count: int, multiple: int) -> int:
+    """The least multiple of `multiple` that is no less than `count`."""
     return -(-count // multiple) * multiple
 
 
 @kernel
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """out = left @ right, where `out` is whole tiles of TILE_ROWS by LANES."""
+    """out = left @ right, for float32 matrices.
+
+    `out` must be whole tiles of TILE_ROWS by LANES, and it and `right` must be contiguous.
+    """
     for row in range(0, out.shape[0], TILE_ROWS):
         for column in range(0, out.shape[1], LANES):
             first = second = third = fourth = repeat(0)
@@ -41,6 +45,7 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def transpose(matrix: np.ndarray, out: np.ndarray) -> None:
+    """out = matrix.T, into an array that is already there."""
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             out[row, column] = matrix[column, row]

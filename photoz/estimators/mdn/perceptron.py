@@ -22,13 +22,20 @@ BLOCK_ROWS = 64
 
 @dataclass(frozen=True, eq=False)
 class Perceptron:
-    """It learns (z - centre) / scale."""
+    """A trained network. Its Gaussians are in the standardised redshift, (z - centre) / scale.
+
+    Attributes:
+        layers: Float32 weights, each (units in, units out).
+        centre: The mean of the training redshifts.
+        scale: Their standard deviation.
+    """
 
     layers: tuple[np.ndarray, ...]
     centre: float
     scale: float
 
     def check(self, inputs: int) -> None:
+        """Raise InputError unless the layers lead from so many inputs to OUTPUTS."""
         rows, columns = zip(*(layer.shape for layer in self.layers), strict=True)
         require((*rows, OUTPUTS) == (padded_size(inputs), *columns), "a network")
         require(all(count and count % LANES == 0 for count in columns), "a network")
@@ -36,7 +43,16 @@ class Perceptron:
 
 
 def run(perceptrons: Sequence[Perceptron], inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Weights, means and widths in z, then the free outputs: each (rows, perceptrons, values)."""
+    """Run some networks on the same galaxies.
+
+    Args:
+        perceptrons: The networks.
+        inputs: The features, (rows, features), not yet padded.
+
+    Returns:
+        The Gaussians' weights, means and widths in z, each (rows, perceptrons, GAUSSIANS); and the
+            free outputs, (rows, perceptrons, FREE_OUTPUTS).
+    """
     wide = padded(inputs)
     gaussians = np.empty((3, len(wide), len(perceptrons), GAUSSIANS), np.float32)
     free = np.empty((len(wide), len(perceptrons), FREE_OUTPUTS), np.float32)
@@ -46,6 +62,7 @@ def run(perceptrons: Sequence[Perceptron], inputs: np.ndarray) -> tuple[np.ndarr
 
 
 def padded_size(inputs: int) -> int:
+    """The number of columns that `padded` makes of so many features."""
     return round_up(inputs + 2, 4)
 
 
@@ -59,6 +76,7 @@ def padded(inputs: np.ndarray, jitter: np.ndarray | float = 0.0) -> np.ndarray:
 
 @kernel
 def buffers(layers: tuple[np.ndarray, ...], rows: int) -> list[np.ndarray]:
+    """A matrix of zeros, (rows, units out), for each layer."""
     return [aligned_zeros(rows, layer.shape[1]) for layer in layers]
 
 
@@ -69,7 +87,11 @@ def forward(
     units: list[np.ndarray],
     slopes: list[np.ndarray] | None,
 ) -> None:
-    """Fill each layer's `units` and, for training, the `slopes` of their SiLU activations."""
+    """Fill each layer's `units` and, for training, the `slopes` of their activations.
+
+    A hidden unit is SiLU(a) = a / (1 + exp(-a)) of its weighted sum a. The last layer has no
+    activation. Both lists come from `buffers`, and `inputs` from `padded`.
+    """
     multiply(inputs, layers[0], units[0])
     for depth in range(len(layers) - 1):
         values = units[depth].reshape(-1)
@@ -96,6 +118,7 @@ def _run(
     free: np.ndarray,
     place: int,
 ) -> None:
+    """Fill the column `place` of what `run` returns, a block of rows at a time."""
     units = buffers(layers, BLOCK_ROWS)
     outputs, powers = units[-1], np.empty_like(units[-1])
     for start in range(0, len(inputs), BLOCK_ROWS):
