@@ -67,7 +67,7 @@ def stages_of(config: Config) -> dict[str, Stage]:
     model = distilled[0] if distilled else config.model_file
     pdfs = _own_tiles(config) or config.pdf_output
     # A weight that is named for the target holds also for its report and its n(z).
-    results = {"pdfs": pdfs, "model": model, "weight": target.weight and "weight"}
+    results: dict[str, Any] = {"pdfs": pdfs, "model": model, "weight": target.weight and "weight"}
 
     stages = {}
     if "simulate" in config.sections:
