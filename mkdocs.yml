@@ -23,6 +23,7 @@ nav:
       - annz2.md
   - Method:
       - method.md
+      - glossary.md
       - accuracy.md
       - performance.md
       - limits.md

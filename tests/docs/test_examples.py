@@ -50,3 +50,9 @@ def test_the_references_are_current():
     """If not, run `python docs/references.py`."""
     for path, text in runpy.run_path(ROOT / "docs/references.py")["pages"]().items():
         assert path.read_text(encoding="utf-8") == text
+
+
+def test_the_methods_figure_can_be_drawn(simulated, pdfs):
+    draw = runpy.run_path(ROOT / "docs/method_figure.py")["draw"]
+    claimed, held = draw(*simulated, pdfs, {"knn": pdfs}).axes[2].lines[0].get_data()
+    assert abs(claimed - held).max() < 0.1
