@@ -75,4 +75,4 @@ def test_reports_and_nz_display_themselves(pdfs):
     ours["<script>"] = np.ones(len(pdfs))
     page = photoz.evaluate(ours, weight="<script>")._repr_html_()
     assert "Verdict" in page and "data:image/png" in page and "&lt;script&gt;" not in page
-    assert "stacked mean" in (shown := photoz.nz(pdfs)._repr_html_()) and "data:image/png" in shown
+    assert "term by term" in (shown := photoz.nz(pdfs)._repr_html_()) and "data:image/png" in shown

@@ -1,4 +1,4 @@
-"""Judging a run: against a truth where there is one, and by a forecast from the training set."""
+"""Judging a run: against a truth where there is one, and by a forecast from the model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,11 @@ from photoz.core.files import PathLike
 from photoz.evaluation import verdict
 from photoz.evaluation.findings import PARTS, Run
 from photoz.evaluation.forecast.model_search import find_model
+from photoz.evaluation.forecast.stand_ins import DRAWN_ROWS
 from photoz.evaluation.pdf_columns import PDFSource, name_of, open_pdfs
 from photoz.evaluation.report import Report
 from photoz.evaluation.results import plain
-from photoz.evaluation.scan import Selection, scan
+from photoz.evaluation.scan import PDFSample, Selection, scan
 from photoz.evaluation.scoring.class_scores import labelled_scores
 from photoz.evaluation.scoring.compare import check_comparable, shared_samples
 from photoz.evaluation.scoring.scores import TruthSample
@@ -49,9 +50,9 @@ def evaluate(
         compare: Other PDFs of the same galaxies.
         **options: `cut` and `weight` select and weight the PDFs, by their columns or by arrays.
             `truth_cut`, `truth_weight`, `truth_id` and so on say how to read the truth. `edges`,
-            `bins` and `bin_on` are as for `nz`. `purity` asks for the cuts that reach it, and
-            `requirements` for a survey's. `depth` is a column for the sky map. `tsne`,
-            `learning_curve` and `importance` (of each band) add figures that take longer.
+            `bins`, `bin_on` and `spectra_area` are as for `nz`. `purity` asks for the cuts that
+            reach it, and `requirements` for a survey's. `depth` is a column for the sky map.
+            `tsne`, `learning_curve` and `importance` (of each band) add slower figures.
 
     Returns:
         The report, to print or `save`.
@@ -89,7 +90,7 @@ def _check_possible(
             raise InputError(f"{flag(name)} needs a model. {said[0].text}")
         if name != "tsne" and not model.training:
             raise InputError(f"{flag(name)} trains again, and this model had no spectra: drop it.")
-    for name in sorted(wanted & {"requirements", *BIN_OPTIONS}):
+    for name in sorted(wanted & {"requirements", "spectra_area", *BIN_OPTIONS}):
         if pdfs.quantity.scaling:
             raise InputError(
                 f"{flag(name)} is for redshifts, and {name_of(pdfs)} holds PDFs of "
@@ -116,8 +117,10 @@ def _read(
     join = None
     if source is not None:
         join = Join(pdfs, Truth(source, reading, pdfs.quantity), bool(selection.weight))
-    target = scan(pdfs, selection, [each for each in (stacks, sky, join) if each])
+    drawn = PDFSample(pdfs, DRAWN_ROWS) if model else None
+    target = scan(pdfs, selection, [each for each in (stacks, sky, join, drawn) if each])
     run = Run(pdfs, others, model, settings, target, stacks, sky.map() if sky else None)
+    run.drawn = drawn.sample() if drawn else None
     run.metrics |= {"target": target.counts, "left_out": left_out(target)}
     if join:
         _match(run, join, reading)

@@ -16,7 +16,14 @@ from photoz.core.tables import Columns, row_count, take_rows
 from photoz.evaluation.forecast import weighted_spectra
 from photoz.evaluation.forecast.colour_space import place, self_organising_map, tsne_map
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import measure_offsets, offset_check, suspect_band
+from photoz.evaluation.forecast.offsets import (
+    Offset,
+    calibrated_offsets,
+    measure_offsets,
+    offset_check,
+    suspect_band,
+)
+from photoz.evaluation.forecast.stand_ins import DRAWN_ROWS, basis_of, forecast_rows, spectra_rows
 from photoz.evaluation.forecast.wanted import wanted_spectra
 from photoz.evaluation.forecast.weighted_spectra import WeightedSpectra, weigh_spectra
 from photoz.evaluation.pdf_columns import name_of, reference_magnitude, without_stars
@@ -54,6 +61,7 @@ class Run:
         target: The selected galaxies.
         stacks: The sums of their tomographic bins.
         sky: Their map of the sky.
+        drawn: A small sample of them with their PDFs, for the forecast, if there is a model.
         known: Those that have a true value.
         shared: Those of them that the others have too, in each file from this one on.
         labelled: The table of class scores of those that have a true class.
@@ -69,6 +77,7 @@ class Run:
     target: Target
     stacks: Stacks | None
     sky: Sky | None
+    drawn: PDFs | None = None
     known: TruthSample | None = None
     shared: list[TruthSample] = field(default_factory=list)
     labelled: Columns | None = None
@@ -80,6 +89,11 @@ class Run:
     def spectra(self) -> WeightedSpectra | None:
         """The training galaxies that stand in for the selected ones, if enough do."""
         return weigh_spectra(self.model, self.target.sample, self.target.is_selection)
+
+    @cached_property
+    def offsets(self) -> dict[str, Offset]:
+        """Each band's offset from the training set, if that can be measured."""
+        return measure_offsets(self.model, self.pdfs)
 
 
 def _judge(run: Run, known: TruthSample) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -110,28 +124,35 @@ def add_measurement(run: Run) -> None:
 
 
 def add_forecast(run: Run) -> None:
-    """The same figures of the weighted training set, and those of its members.
+    """The same figures of what stands in for the target; and those of the spectra alone.
 
     It also makes the checks of the flags, and of whether the training set can stand in at all.
     """
     model, spectra = run.model, run.spectra
     run.checks += [*run.target.checks(), weighted_spectra.spectra_check(model, spectra)]
-    if not (model and spectra):
+    if not (model and run.drawn):
         return
-    run.metrics["forecast"], plots = _judge(run, weighted_spectra.forecast_rows(model, spectra))
-    run.plots = plots | run.plots | {"training": weighted_spectra.training_sample(spectra)}
+    figures, plots = _judge(run, rows := forecast_rows(model, spectra, run.drawn))
+    run.metrics["forecast"], run.plots = figures | basis_of(rows), plots | run.plots
+    if not spectra:
+        return
+    run.plots["training"] = weighted_spectra.training_sample(spectra)
     run.metrics["members"] = weighted_spectra.member_metrics(model, spectra)
     run.metrics["training"] = {
         "rows": row_count(spectra.columns),
         "effective_size": effective_size(spectra.weights),
         "uncovered": run.target.shares[Flag.OUTSIDE],
+        "scores": headline_metrics(score_rows(spectra_rows(model, spectra))[0], model.quantity),
     }
 
 
 def add_offsets(run: Run) -> None:
-    """Each band's zero point against the training set's."""
-    offsets = measure_offsets(run.model, run.pdfs)
-    run.checks.append(offset_check(offsets))
+    """Each band's zero point: what the model allows for, and what remains."""
+    offsets, (origin, allowed) = run.offsets, calibrated_offsets(run.model)
+    run.checks.append(offset_check(offsets, run.model))
+    if allowed:
+        bands = {band: {"offset": x, "error": error} for band, (x, error) in allowed.items()}
+        run.metrics["zero_points"] = {"against": origin, "bands": bands}
     run.metrics["offsets"] = {band: each._asdict() for band, each in offsets.items()}
     if "training" in run.metrics:
         run.metrics["training"]["band_offsets"] = {band: x.offset for band, x in offsets.items()}
@@ -142,9 +163,8 @@ def add_tomography(run: Run) -> None:
     """The n(z) of the bins, just as `photoz nz` gives it."""
     if not run.stacks:
         return
-    result = estimate_nz(
-        run.stacks, run.target, run.model, run.spectra, run.known and run.known.known
-    )
+    known, area = run.known and run.known.known, run.settings.spectra_area
+    result = estimate_nz(run.stacks, run.target, run.model, run.spectra, known, run.offsets, area)
     # Nobody asked for n(z) here. What only makes it noisy is a note, and its section says the same.
     mild = {"nz_errors", "spectra_in_bins"}
     run.checks += [
@@ -154,7 +174,10 @@ def add_tomography(run: Run) -> None:
         for each in result.checks
     ]
     run.plots["tomography"] = result
-    run.metrics["tomography"] = result.summary() | {"method": next(iter(result.estimates))}
+    run.metrics["tomography"] = result.summary() | {
+        "method": next(iter(result.estimates)),
+        "budget": result.budget,
+    }
 
 
 def add_classes(run: Run) -> None:
@@ -199,8 +222,10 @@ def _left_by(run: Run, flags: int) -> dict[str, float]:
         figures["true_stars"] = mean(is_star, run.labelled["weight"][kept])
     if run.known:
         scores = take_rows(run.plots["scores"], run.plots["scores"]["flags"] & flags == 0)
-    elif spectra := weigh_spectra(run.model, sample, True) if flags else run.spectra:
-        scores = take_rows(spectra.columns, spectra.rows) | {"weight": spectra.weights}
+    elif run.model and run.drawn and (drawn := run.drawn[run.drawn["flags"] & flags == 0]):
+        spectra = weigh_spectra(run.model, sample, True) if flags else run.spectra
+        pdfs, _, known = forecast_rows(run.model, spectra, drawn)
+        scores = known | {"zbest": pdfs[pdfs.quantity.column("zbest")]}
     else:
         return figures
     return figures | (point_metrics(scores, run.pdfs.quantity) if row_count(scores) else {})
@@ -257,13 +282,13 @@ def add_changes(run: Run) -> None:
             entry["change"]["settings"] = compare.changed_settings(run.model, model)
         both = {"before": ours["zbest"], "after": theirs["zbest"]}
         run.plots["changes"][number] = both | {"weight": ours["selection_weight"]}
-        if (
-            model
-            and not run.known
-            and (spectra := weigh_spectra(model, theirs, run.target.is_selection))
-        ):
-            known = weighted_spectra.forecast_rows(model, spectra)
-            entry["forecast"] = compare.scored_figures(known, run.pdfs)
+        if model and not run.known:
+            spectra = weigh_spectra(model, theirs, run.target.is_selection)
+            few = take_rows(theirs, random_rows(row_count(theirs), DRAWN_ROWS))
+            drawn = PDFs(other[few["row"]].shapes, few)
+            entry["forecast"] = compare.scored_figures(
+                forecast_rows(model, spectra, drawn), run.pdfs
+            )
 
 
 def add_studies(run: Run) -> None:

@@ -40,6 +40,8 @@ class Tomography:
         counts: The number of galaxies in each bin.
         weights: The sum of their weights.
         estimates: The estimates of n(z) by name, the best first.
+        budget: For each term of the best estimate's error, the standard error that it gives each
+            bin's mean. They add in quadrature. A file of release 0.1.0 has none.
         true: The distributions of the true redshifts, if a truth was given.
         details: Further figures of each bin. With classes, `not_galaxy` counts its rows with flag
             16, and `shift_if_cut` is how far its mean moves without them. With a truth,
@@ -53,6 +55,7 @@ class Tomography:
     counts: np.ndarray
     weights: np.ndarray
     estimates: dict[str, Distributions]
+    budget: Columns
     true: Distributions | None
     details: Columns
     checks: list[Check]
@@ -127,24 +130,34 @@ class Tomography:
             self.provenance.get("bin_on", "zbest"): [describe_span(self.edges, i) for i in bins],
             "galaxies": column("{:,}", self.counts),
         }
-        for name, each in self.estimates.items():
-            table[f"{name} mean"] = column("{:.4f} +- {:.4f}", each.mean, each.mean_error)
-            table |= {"width": column("{:.4f}", each.width)} if each is self.best else {}
+        table["mean"] = column("{:.4f} +- {:.4f}", self.best.mean, self.best.mean_error)
+        table["width"] = column("{:.3f} +- {:.3f}", self.best.width, self.best.width_error)
+        for name, each in list(self.estimates.items())[1:]:
+            table[name] = column("{:.4f}", each.mean)
         if self.true:
             table["with truth"] = column("{:,}", self.details["true_count"])
             table["true mean"] = column("{:.4f}", self.true.mean)
-            table["true width"] = column("{:.4f}", self.true.width)
+            table["true width"] = column("{:.3f}", self.true.width)
             table["mean - true"] = column("{:+.4f}", self.best.mean - self.true.mean)
         if "not_galaxy" in self.details:
             table["stars, quasars"] = column("{:,}", self.details["not_galaxy"])
             table["shift if cut"] = column("{:+.4f}", self.details["shift_if_cut"])
         return table
 
+    def budget_table(self) -> dict[str, list[str]]:
+        """The same of the errors of the means, term by term; or nothing, if they are not known."""
+        errors = self.budget | {"whole": self.best.mean_error}
+        cells = {name.replace("_", " "): [f"{x:.4f}" for x in row] for name, row in errors.items()}
+        return {"bin": self.table()["bin"]} | cells if self.budget else {}
+
     def table_lines(self) -> list[str]:
-        """That table in aligned columns, then the band offsets and what was not checked."""
-        columns = [[title, *cells] for title, cells in self.table().items()]
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-        return [*map("  ".join, zip(*padded, strict=True)), *closing_lines(self.checks)]
+        """Both tables in aligned columns, then the band offsets and what was not checked."""
+        lines = _aligned(self.table())
+        if self.budget:
+            lines += ["The error of each mean, term by term:", *_aligned(self.budget_table())]
+        if area := self.provenance.get("sample_variance"):
+            lines.append(f"The sample variance is that of {area}.")
+        return [*lines, *closing_lines(self.checks)]
 
     def describe(self) -> str:
         """Each bin's mean and width, and the priors on them."""
@@ -212,7 +225,7 @@ class Tomography:
         if not (name := str(path).lower()).endswith(ENDINGS):
             raise InputError(f"Cannot write n(z) as {path}: end the name in .fits or .sacc.")
         provenance = self.provenance | {"sample": self.sample}
-        units = to_units(self._distributions, self.summary(), self.checks, provenance)
+        units = to_units(self._distributions, self.summary(), self.budget, self.checks, provenance)
         if name.endswith(".sacc"):
             # sacc takes every extension for its own, but never looks at the primary array.
             units.writeto(whole := io.BytesIO())
@@ -225,6 +238,12 @@ class Tomography:
                 with new_file(beside, FIGURE, overwrite, self.inputs) as image:
                     image.write_bytes(self._png())
                 log.info("Wrote %s.", beside)
+
+
+def _aligned(table: dict[str, list[str]]) -> list[str]:
+    columns = [[title, *cells] for title, cells in table.items()]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return list(map("  ".join, zip(*padded, strict=True)))
 
 
 def read_nz(path: PathLike) -> Tomography:
@@ -249,7 +268,7 @@ def read_nz(path: PathLike) -> Tomography:
         with warnings.catch_warnings(action="error"), fits.open(path, checksum=True) as units:
             is_sacc = units[0].data is not None
             ours = fits.HDUList.fromstring(units[0].data.tobytes()) if is_sacc else units
-            estimates, summary, checks, provenance = from_units(ours)
+            estimates, summary, budget, checks, provenance = from_units(ours)
     except Exception as error:  # astropy answers damage with errors of every type
         cause = str(error).partition("\n")[0]
         raise InputError(
@@ -260,7 +279,7 @@ def read_nz(path: PathLike) -> Tomography:
         estimates.pop("true", None),
     )
     bare = Tomography(
-        edges, summary["count"], summary["weight"], estimates, true, {}, checks, provenance
+        edges, summary["count"], summary["weight"], estimates, budget, true, {}, checks, provenance
     )
     usual = bare.summary()
     return replace(bare, details={name: x for name, x in summary.items() if name not in usual})

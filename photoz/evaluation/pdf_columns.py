@@ -11,7 +11,7 @@ import numpy as np
 from photoz.core.errors import InputError, flag
 from photoz.core.files import PathLike
 from photoz.core.tables import Columns, take_rows
-from photoz.pdfs.columns import CLASS_COLUMNS, MAGNITUDE_PREFIX, QUANTILES
+from photoz.pdfs.columns import CLASS_COLUMNS, MAGNITUDE_PREFIX, QUANTILES, Flag
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.stored import read_pdfs
 
@@ -62,6 +62,16 @@ def without_stars(sample: Columns) -> Columns:
     """A sample without the objects that are more likely than not stars, unless all of them are."""
     kept = ~(sample.get("p_star", np.zeros(1)) > 0.5)
     return sample if kept.all() or not kept.any() else take_rows(sample, kept)
+
+
+def galaxy_weights(sample: Columns) -> np.ndarray:
+    """Each object's `selection_weight`, times its chance of not being a star."""
+    return sample["selection_weight"] * (1 - np.nan_to_num(sample.get("p_star", 0))).clip(1e-6)
+
+
+def is_outside(sample: Columns) -> np.ndarray:
+    """A mask of the galaxies with flag 4."""
+    return sample["flags"] & Flag.OUTSIDE.value > 0
 
 
 def sampled_names(pdfs: PDFs) -> list[str]:

@@ -24,7 +24,7 @@ class Results:
         metrics: The contents of metrics.json. The rest, whose size is bounded, is for the figures.
         quantity: What the PDFs are of. The tables below have redshift's names whatever that is.
         target: A fair sample of the selected galaxies.
-        scores: A fair sample of those with a truth, or else the training galaxies of the forecast.
+        scores: A fair sample of those with a truth, or else of the galaxies of the forecast.
         curves: What cuts on each quality column do to those.
         examples: A few "good" and "bad" PDFs of them.
         training: The training galaxies, with their weights to the target.

@@ -13,7 +13,13 @@ from photoz.core.progress import tracked
 from photoz.core.sampling import Reservoir, uniform_draws
 from photoz.core.tables import Columns
 from photoz.core.threads import ordered_map
-from photoz.evaluation.pdf_columns import check_column, name_of, read_table, sampled_names
+from photoz.evaluation.pdf_columns import (
+    check_column,
+    name_of,
+    position_names,
+    read_table,
+    sampled_names,
+)
 from photoz.interface.option_groups import PerRow
 from photoz.interface.options import SelectionOptions
 from photoz.pdfs.columns import CLASS_COLUMNS, Flag
@@ -110,14 +116,45 @@ class Sampler:
 
     def add(self, table: Columns, chosen: np.ndarray) -> None:
         """Offer the rows of a table that a mask chooses."""
-        rows = np.flatnonzero(chosen)
-        keys = uniform_draws(self._offered + np.arange(len(rows)), seed=0)
-        self._reservoir.add({name: table[name][rows] for name in self._names}, keys)
-        self._offered += len(rows)
+        keys, count = np.full(len(chosen), np.inf), int(np.count_nonzero(chosen))
+        keys[chosen] = uniform_draws(self._offered + np.arange(count), seed=0)
+        self._reservoir.add({name: table[name] for name in self._names}, keys)
+        self._offered += count
 
     def sample(self) -> Columns:
         """The rows that were drawn, in their order."""
         return self._reservoir.sample()
+
+
+class PDFSample:
+    """A collector of a fair sample of the selected galaxies, with their whole PDFs.
+
+    The sample has the columns of `Target.sample`, under redshift's names, and any positions.
+    """
+
+    def __init__(self, pdfs: PDFs, size: int) -> None:
+        self.names, self._form = position_names(pdfs), pdfs[:0].shapes
+        kept = [*sampled_names(pdfs), *self.names, "flags", "selection_weight"]
+        self._sampler, self._provenance = (
+            Sampler([*kept, *self._form.arrays], size),
+            pdfs.provenance,
+        )
+
+    def work(self, chunk: PDFs, table: Columns) -> Columns:
+        """The arrays of a chunk's PDFs."""
+        return chunk.shapes.arrays
+
+    def absorb(self, table: Columns, arrays: Columns, chosen: np.ndarray | None = None) -> None:
+        """Offer a chunk's selected galaxies, or those that a mask chooses."""
+        self._sampler.add(
+            table | arrays, table["selection_weight"] > 0 if chosen is None else chosen
+        )
+
+    def sample(self) -> PDFs:
+        """The galaxies that were drawn, in their order."""
+        table = dict(self._sampler.sample())
+        shapes = self._form.with_arrays(*map(table.pop, self._form.arrays))
+        return PDFs(shapes, table, self._provenance)
 
 
 class Collector(Protocol):

@@ -14,6 +14,7 @@ from photoz.core.tables import Columns
 from photoz.pdfs.doubts import NEVER, Check, Grade, grade_of
 
 FEW_GALAXIES = 200
+MUCH_FROM_PDFS = 0.1  # the share of a forecast past which it rests on them
 PIT_LIMITS = 0.03, 0.05, 0.15  # minor, a warning and serious, as are the next
 COVERAGE_LIMITS = 0.04, 0.07, 0.2
 FORECAST_LIMITS = 1.25, 1.25, 2
@@ -29,32 +30,47 @@ def summary(metrics: dict[str, Any], quantity: Quantity) -> str:
     """A few sentences on the accuracy, with where the figures come from."""
     figures, name = main_figures(metrics), quantity.name
     if figures is None:
-        return f"Without a true {name} or a training set to stand in, the accuracy is unknown."
-    measured, count = figures is metrics, f"{figures['count']:,}"
+        return f"Without a true {name} or the model, the accuracy is unknown."
+    measured = figures is metrics
     basis = (
-        f"Measured on {count} galaxies of known {name}"
+        f"Measured on {figures['count']:,} galaxies of known {name}"
         if measured
-        else f"Forecast from {count} training galaxies weighted to the target"
+        else _forecast_basis(figures)
     )
     width = (
         f"{figures['sigma68']:.3g} in {name}"
         if quantity.scaling
         else f"{figures['sigma68']:.3f} (1+z)"
     )
-    held = f"{figures['coverage_68']:.0%} and {figures['coverage_95']:.0%}"
     text = (
         f"{basis}: two in three errors lie in a range of ±{width}, and "
         f"{figures['outlier_fraction']:.1%} of galaxies are outliers. "
     )
     if measured:
+        held = f"{figures['coverage_68']:.0%} and {figures['coverage_95']:.0%}"
         text += f"The PDFs' 68% and 95% intervals hold the truth {held} of the time."
     else:
-        text += "That holds only if the spectra are a fair sample of galaxies that look alike."
+        fair = ["the spectra are a fair sample of galaxies that look alike"] * bool(
+            figures["spectra"]
+        )
+        honest = ["the PDFs are as wide as they should be"] * (
+            figures["from_pdfs"] > MUCH_FROM_PDFS
+        )
+        text += f"That holds only if {', and '.join(fair + honest)}."
     if not (judged := figures.get("requirements")):
         return text
     surveys = " and ".join(dict.fromkeys(each["survey"] for each in judged))
     met = f"{sum(each['passed'] for each in judged)} of the {len(judged)}"
     return f"{text} The {'run' if measured else 'forecast'} meets {met} {surveys} requirements."
+
+
+def _forecast_basis(forecast: dict[str, Any]) -> str:
+    if not forecast["spectra"]:
+        return "Forecast from the PDFs themselves, as no spectra stand in for the target"
+    return (
+        f"Forecast from {forecast['spectra']:,} training galaxies weighted to the target, and for "
+        f"{forecast['from_pdfs']:.0%} from its own PDFs"
+    )
 
 
 def score_checks(metrics: dict[str, Any], quantity: Quantity) -> list[Check]:
@@ -72,9 +88,11 @@ def score_checks(metrics: dict[str, Any], quantity: Quantity) -> list[Check]:
             f"Whether the spectra miss some values of {name} among galaxies that look alike. No "
             "weight mends that, and no forecast sees it."
         )
-        fault = forecast and _calibration(forecast, "Even on the training set, the")
+        if not (training := metrics.get("training")):
+            return [untested]
+        fault = _calibration(training | training["scores"], "Even on the training set, the")
         return [
-            fault if fault and fault.grade in (Grade.WARNING, Grade.SERIOUS) else untested,
+            fault if fault.grade in (Grade.WARNING, Grade.SERIOUS) else untested,
             Check("selection_of_the_spectra", Grade.UNTESTED, hidden),
         ]
     checks = [_join(metrics), _calibration(metrics, "The")]
@@ -133,11 +151,11 @@ def _against_forecast(metrics: dict[str, Any], forecast: dict[str, Any]) -> Chec
     )
     text = (
         f"σ68 is {metrics['sigma68']:.3g} and {metrics['outlier_fraction']:.1%} are outliers, "
-        f"where the training set forecast {forecast['sigma68']:.3g} and "
+        f"where the forecast was {forecast['sigma68']:.3g} and "
         f"{forecast['outlier_fraction']:.1%}"
     )
     if grade is not Grade.PASSED:
-        text += ": the galaxies of the truth differ from the target or from the training set"
+        text += ": the galaxies of the truth differ from the target or from what the model knows"
     elif metrics["effective_size"] < FEW_GALAXIES:
         grade = Grade.UNTESTED
     return Check("forecast", grade, f"{text}.")

@@ -245,6 +245,12 @@ class BinOptions(SelectionOptions):
     bin_on: str | PerRow = option(
         "zbest", "Column to bin on. With no edges or bins, whole numbers are taken as the bins."
     )
+    spectra_area: float | None = option(
+        None,
+        "Square degrees that the training spectra cover, for their sample variance. Default: from "
+        "their positions, or else 2.",
+        within=(1e-4, 41_253),
+    )
 
     def __post_init__(self) -> None:
         given: Any = self.bin_on

@@ -114,7 +114,8 @@ def once_each() -> Iterator[None]:
 
 def closing_lines(checks: Sequence[Check]) -> list[str]:
     """What a printout says beside the doubts: the band offsets, and what was not checked."""
-    lines = [each.text for each in checks if (each.name, each.grade) == ("offsets", Grade.PASSED)]
+    lines = [each.text for each in checks if each.name == "offsets"]
+    lines = [text for text in lines if text not in warnings_of(checks)]
     untested = [
         each.name.replace("nz", "n(z)").replace("_", " ")
         for each in checks

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import photoz
 from photoz.pdfs.grid import GridPDFs
 from photoz.pdfs.mixture import MixturePDFs
 from photoz.pdfs.pdfs import PDFs
@@ -43,3 +44,9 @@ def make_pdfs():
 @pytest.fixture(params=["grid", "mixture"])
 def known(request):
     return calibrated(form=request.param)
+
+
+@pytest.fixture(scope="session")
+def atlas_pdfs(simulated):
+    """The simulated target's PDFs from a model that had no spectra."""
+    return photoz.train(target=simulated[1], filters="decam").predict(simulated[1])

@@ -5,6 +5,10 @@ import pytest
 
 import photoz
 from photoz.core.errors import InputError
+from photoz.core.tables import take_rows
+from photoz.evaluation.forecast.stand_ins import forecast_rows
+from photoz.evaluation.scoring.metrics import headline_metrics
+from photoz.evaluation.scoring.scores import score_rows
 from photoz.pdfs.pdfs import PDFs
 
 
@@ -28,6 +32,30 @@ def test_without_truth_the_figures_stand_only_under_forecast(report, pdf_file):
     assert metrics["forecast"] == report.metrics["forecast"]
     assert set(metrics["forecast"]["binned"]) == {"redshift", "zbest", "magnitude", "q_nn"}
     assert metrics["members"]["linear"]["nll"] > metrics["forecast"]["nll"]
+
+
+def test_the_forecast_describes_the_galaxies_beyond_the_spectra_too(simulated):
+    training, target = simulated
+    model = photoz.train(
+        take_rows(training, training["mag_i"] < 21.3), target, atlas="none", folds=2
+    )
+    metrics = photoz.evaluate(model.predict(target), target).metrics
+    forecast, spectra = metrics["forecast"], metrics["training"]["scores"]
+    assert forecast["from_pdfs"] > metrics["training"]["uncovered"] > 0.4
+    assert spectra["sigma68"] < 0.7 * metrics["sigma68"]
+    assert forecast["sigma68"] == pytest.approx(metrics["sigma68"], rel=0.4)
+    assert forecast["pit_ks"] == pytest.approx(spectra["pit_ks"], abs=1e-5)
+
+
+def test_honest_pdfs_forecast_their_own_scores(known, atlas_pdfs):
+    pdfs, truth = known
+    pdfs = PDFs(pdfs.shapes, pdfs.columns | {"selection_weight": np.ones(len(pdfs))})
+    pdfs["asinh_mag_i"] = pdfs["lensing"]
+    drawn = headline_metrics(score_rows(forecast_rows(atlas_pdfs.model, None, pdfs))[0])
+    measured = photoz.evaluate(pdfs, truth).metrics
+    for name in ("sigma68", "outlier_fraction", "nll", "crps", "cde_loss"):
+        assert drawn[name] == pytest.approx(measured[name], abs=3 * measured["errors"][name])
+    assert np.isnan(drawn["pit_ks"])
 
 
 def test_a_cut_applies_to_the_training_set_as_far_as_it_can(pdfs):

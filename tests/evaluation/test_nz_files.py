@@ -44,6 +44,10 @@ def test_the_file_has_the_layout_of_des_two_point_files(tomography, tmp_path):
             units["SUMMARY"].data["MEAN_ERROR"], tomography.best.mean_error
         )
         np.testing.assert_array_equal(units["COV_DIRECT"].data, tomography.direct.covariance)
+        budget = units["BUDGET"].data
+        assert list(budget["TERM"]) == list(tomography.budget)
+        whole = [np.linalg.norm(budget[f"BIN{number}"]) for number in (1, 2, 3)]
+        assert whole == pytest.approx(units["SUMMARY"].data["MEAN_ERROR"], rel=0.01)
 
 
 def test_an_input_is_never_overwritten(make_pdfs, tmp_path):
@@ -56,7 +60,7 @@ def test_an_input_is_never_overwritten(make_pdfs, tmp_path):
 def test_a_file_is_read_back_whole(tomography, tmp_path, name):
     tomography.save(tmp_path / name)
     found = photoz.read_nz(tmp_path / name)
-    assert (found.checks, list(found.estimates)) == (tomography.checks, ["stacked", "direct"])
+    assert (found.checks, [*found.estimates]) == (tomography.checks, [*tomography.estimates])
     assert found.provenance == {key: x for key, x in tomography.provenance.items() if x}
     assert found.describe() == tomography.describe()
     for column, values in tomography.summary().items():
@@ -75,7 +79,7 @@ def test_a_file_is_read_back_whole(tomography, tmp_path, name):
 )
 def test_a_file_of_the_first_release_is_read_whole(path, methods, warnings, tmp_path):
     found, summary = photoz.read_nz(path), fits.getdata(path, "SUMMARY")
-    assert list(found.estimates) == methods
+    assert list(found.estimates) == methods and "term by term" not in found.describe()
     np.testing.assert_array_equal(found.best.density[0], fits.getdata(path, "NZ_SOURCE")["BIN1"])
     for column in summary.names:
         np.testing.assert_allclose(found.summary()[column.lower()], summary[column], rtol=1e-5)

@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from urllib.parse import unquote
 
 import matplotlib.image
@@ -108,17 +107,17 @@ def test_no_panel_of_a_forecast_is_labelled_true(pdfs):
     assert not [text for text in texts if "true" in text.lower()]
 
 
-def test_a_model_without_spectra_gets_a_report_and_an_nz(model, simulated, tmp_path):
-    pdfs = model.predict(simulated[1])
-    pdfs["q_nn"] = np.full(len(pdfs), np.nan, np.float32)
-    pdfs.model = replace(model)
-    pdfs.model.training = pdfs.model.coverage = None
-    for truth in (None, simulated[1]):
-        report = photoz.evaluate(pdfs, truth)
-        grades = {check.name: check.grade for check in report.checks}
-        assert grades["spectra"] == grades["offsets"] == "untested"
-        assert "forecast" not in report.metrics and len(report.wanted["id"]) == 500
-    report.save(tmp_path)
-    assert not list(tmp_path.glob("figures/q_nn.*")) and "q_nn" not in report.metrics["outlier_auc"]
-    result = photoz.nz(pdfs)
-    assert result.direct is None and "no direct estimate" in result.warnings[0]
+def test_a_model_without_spectra_gets_a_whole_report(atlas_pdfs, simulated, tmp_path):
+    for truth in (simulated[1], None):
+        report = photoz.evaluate(atlas_pdfs, truth)
+        report.save(tmp_path)
+        page = (tmp_path / "report.html").read_text()
+        assert "Target less the atlas" in page and "term by term" in page
+        assert "Band offsets from the atlas" in report.describe()
+        assert (
+            len(report.wanted["id"]) == 500 and "q_nn" not in report.metrics["forecast"]["binned"]
+        )
+    assert "from the PDFs themselves" in page and "training galax" not in page.lower()
+    assert report.metrics["forecast"]["pit_ks"] is None
+    drawn = {path.stem for path in tmp_path.glob("figures/*")}
+    assert {"trends", "nz", "som"} < drawn and not drawn & {"calibration", "q_nn", "members"}

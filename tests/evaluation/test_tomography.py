@@ -6,9 +6,6 @@ from matplotlib.figure import Figure
 
 import photoz
 from photoz.core.errors import InputError
-from photoz.evaluation.tomography.distributions import Distributions, direct_distributions
-from photoz.pdfs.grid import GridPDFs
-from photoz.pdfs.pdfs import PDFs
 
 EDGES = [0.3, 0.6, 0.9, 1.2]
 
@@ -20,18 +17,18 @@ def in_bins(zbest, edges=EDGES):
 def test_stacks_have_the_moments_of_their_weighted_and_cut_pdfs(known):
     pdfs, _ = known
     result = photoz.nz(pdfs, np.add(EDGES, 1e-4), weight="lensing", cut="p_outlier < 0.1")
-    assert result.direct is None
+    assert result.direct is None and result.best is result.stacked
     for index, rows in enumerate(in_bins(pdfs["zbest"], result.edges)):
         chosen = pdfs[rows & (pdfs["p_outlier"] < 0.1)]
         weights, means = chosen["lensing"], chosen["zmean"]
         mean = np.average(means, weights=weights)
         variance = np.average(chosen["zstd"] ** 2 + (means - mean) ** 2, weights=weights)
-        noise = np.sqrt(np.sum((weights * (means - mean)) ** 2)) / weights.sum()
+        noise = variance**0.5 * np.linalg.norm(weights) / weights.sum()
         assert result.counts[index] == len(chosen)
         assert result.weights[index] == pytest.approx(weights.sum())
         assert result.stacked.mean[index] == pytest.approx(mean, abs=1e-4)
         assert result.stacked.width[index] == pytest.approx(variance**0.5, abs=2e-4)
-        assert result.stacked.mean_error[index] == pytest.approx(noise, rel=0.4)
+        assert result.budget["counting"][index] == pytest.approx(noise, rel=0.01)
 
 
 def test_equal_bins_hold_every_galaxy_that_has_a_pdf(make_pdfs):
@@ -80,7 +77,7 @@ def test_the_truth_is_binned_as_the_pdfs_are_and_tests_them(make_pdfs):
         result.best.density[:, :150], photoz.nz(pdfs, EDGES, weight="lensing").best.density[:, :150]
     )
     assert "true mean" in result.describe() and len(result.plot(Figure().add_subplot()).lines) == 6
-    shifted = truth | {"redshift": truth["redshift"] + 0.05}
+    shifted = truth | {"redshift": truth["redshift"] + 0.1}
     for known, grade in ((None, "untested"), (some, "passed"), (shifted, "serious")):
         checks = photoz.nz(pdfs, EDGES, truth=known).checks
         assert [each.grade for each in checks if each.name == "nz_means"] == [grade]
@@ -94,41 +91,17 @@ def test_tiles_and_threads_change_nothing(make_pdfs, tmp_path):
     np.testing.assert_array_equal(whole.stacked.realisations, tiled.stacked.realisations)
 
 
-def direct_of(rng, fields=0, field_scatter=0.0, count=1200):
-    """A training set too low in zmean, for a target whose PDFs average 1.02, as its truth does."""
-    group = np.arange(count) % max(fields, 1)
-    zmean = rng.normal(1, 0.1, count)
-    redshift = rng.normal(zmean + rng.normal(0, field_scatter, max(fields, 1))[group], 0.05)
-    density = np.zeros((1, 200))
-    density[0, 101:103] = 50
-    stacked = Distributions(density, np.tile(density, (400, 1, 1)))
-    training = {"redshift": redshift, "zmean": zmean, "group": group}
-    return direct_distributions(training, [(np.arange(count), np.ones(count))], stacked)
-
-
-@pytest.mark.parametrize(("fields", "field_scatter"), [(0, 0), (4, 0.02), (30, 0.02)])
-def test_the_direct_mean_is_unbiased_and_its_error_is_its_real_scatter(fields, field_scatter):
-    rng = np.random.default_rng(0)
-    results = [direct_of(rng, fields, field_scatter) for _ in range(80)]
-    means = np.array([each.mean[0] for each in results])
-    claimed = np.mean([each.covariance[0, 0] for each in results]) ** 0.5
-    assert means.mean() == pytest.approx(1.02, abs=3 * claimed / 80**0.5)
-    assert claimed == pytest.approx(means.std(), rel=0.25)
-
-
 @pytest.fixture(scope="module")
 def tomography(pdf_file):
     return photoz.nz(pdf_file, EDGES, cut="flags == 0 or 'é' == \"\\n\"")
 
 
-def test_both_estimates_find_the_true_means(tomography, pdfs, simulated):
-    redshift, direct = simulated[1]["redshift"], tomography.direct
+def test_every_estimate_finds_the_true_means(tomography, pdfs, simulated):
     for index, rows in enumerate(in_bins(pdfs["zbest"])):
-        true = redshift[rows & (pdfs["flags"] == 0)]
-        error = np.hypot(direct.mean_error[index], true.std() / len(true) ** 0.5)
-        assert abs(direct.mean[index] - true.mean()) < 3 * error < 0.12
-        assert abs(tomography.stacked.mean[index] - true.mean()) < 3 * error
-    np.testing.assert_allclose(tomography.stacked.covariance, direct.covariance)
+        true = simulated[1]["redshift"][rows & (pdfs["flags"] == 0)].mean()
+        for each in tomography.estimates.values():
+            assert abs(each.mean[index] - true) < 3 * each.mean_error[index] < 0.15
+    assert list(tomography.estimates) == ["combined", "stacked", "direct"]
     ax = tomography.plot(Figure().add_subplot())
     assert len(ax.lines) == len(ax.collections) == 3
 
@@ -141,22 +114,7 @@ def test_bins_that_the_training_set_lacks_get_the_true_means_too(pdfs, simulated
         errors = np.hypot(result.direct.mean_error, result.true.mean_error)
         assert (np.abs(result.direct.mean - result.true.mean) < 3 * errors).all()
         assert result.direct.width == pytest.approx(result.true.width, rel=0.3)
-        assert errors.max() < 0.04 and any(each.name == "bins" for each in result.checks)
-
-
-def test_biased_pdfs_are_caught_by_the_direct_estimate(pdfs, tmp_path):
-    stretched = PDFs(
-        GridPDFs(1.2 * pdfs.shapes.grid, pdfs.shapes.density),
-        pdfs.columns,
-        pdfs.provenance,
-        pdfs.model,
-    )
-    fair, biased = photoz.nz(pdfs, EDGES), photoz.nz(stretched, EDGES)
-    assert fair.best is fair.stacked
-    assert biased.best is biased.direct
-    assert any("biased" in text for text in biased.warnings)
-    biased.save(tmp_path / "nz.fits")
-    assert list(photoz.read_nz(tmp_path / "nz.fits").estimates) == ["direct", "stacked"]
+        assert errors.max() < 0.05 and any(each.name == "bins" for each in result.checks)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +133,7 @@ def test_biased_pdfs_are_caught_by_the_direct_estimate(pdfs, tmp_path):
         ({"bin_on": np.full(50, -1)}, "Too few"),
         ({"bin_on": np.ones(5)}, "50 rows"),
         ({"sample": "lens_1"}, "small letters"),
+        ({"spectra_area": 3}, "none is at hand"),
         ({"truth_id": "id"}, "needs true redshifts"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Point estimates and PDFs against the true values or, in a forecast, the training set's."""
+"""Point estimates and PDFs against the true values or, in a forecast, those of its stand-ins."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from photoz.core.errors import InputError
 from photoz.core.statistics import effective_size
+from photoz.core.tables import Columns, row_count
 from photoz.evaluation.figures.labels import (
     draw_pairs,
     figures_of,
@@ -28,7 +29,7 @@ from photoz.evaluation.figures.style import (
     steps,
 )
 from photoz.evaluation.results import Results
-from photoz.evaluation.scoring.metrics import public_name, pull, spans_decades
+from photoz.evaluation.scoring.metrics import public_name, pull, spans_decades, testable
 from photoz.evaluation.scoring.requirements import Requirement, requirements_of
 
 LEAST_PLOTTED = 10  # galaxies in a bin; fewer leave a gap
@@ -139,7 +140,14 @@ def plot_stacked(report: Results, ax: Axes | None = None) -> Axes:
     )
     widths = 1 if spans_decades(quantity) else np.diff(edges)
     ax = labelled(report, ax, "value", "count" if spans_decades(quantity) else unit)
-    steps(ax, true / widths, edges, filled=True, color=PALE, label=label(report, "known"))
+    steps(
+        ax,
+        true / widths,
+        edges,
+        filled=True,
+        color=PALE,
+        label=label(report, "known" if "bias" in report.metrics else "redshift"),
+    )
     steps(ax, stacked / widths, edges, color=BLUE, label="stacked PDFs")
     both = np.cumsum(true + stacked)
     first, last = np.searchsorted(
@@ -161,18 +169,22 @@ def plot_pit(report: Results, ax: Axes | None = None) -> Axes:
     A U shape means that the PDFs are too narrow, a hump that they are too wide, and a slope that
     they are biased. The grey band is twice the counting noise of one bar.
     """
-    scores, edges = scores_of(report), np.linspace(0, 1, 26)
+    scores, edges = _tests_of(report), np.linspace(0, 1, 26)
     ax = labelled(report, ax, f"PIT, probability below the {label(report, 'known')}", "density")
     heights = density(scores["pit"], edges, scores.get("weight"))
-    noise = 2 * (len(heights) / _size(report)) ** 0.5
+    noise = 2 * (len(heights) / _size(scores)) ** 0.5
     ax.fill_between([0, 1], 1 - noise, 1 + noise, color=PALE, linewidth=0)
     steps(ax, heights, edges, color=BLUE)
     ax.set(xlim=(0, 1), ylim=(0, max(1.6, 1.1 * heights.max())))
     return ax
 
 
-def _size(report: Results) -> float:
-    scores = scores_of(report)
+def _tests_of(report: Results) -> Columns:
+    scores = testable(scores_of(report))
+    return needed(scores if row_count(scores) else None, "true redshifts or spectra: give --truth")
+
+
+def _size(scores: Columns) -> float:
     return effective_size(scores["weight"]) if "weight" in scores else len(scores["pit"])
 
 
@@ -182,10 +194,10 @@ def plot_coverage(report: Results, ax: Axes | None = None) -> Axes:
     Above zero the PDFs are too wide, and below it too narrow. For an interval that claims a share
     p of n galaxies, the counting noise is sqrt(p (1 - p) / n).
     """
-    scores, edges = scores_of(report), np.linspace(0, 1, 51)
+    scores, edges = _tests_of(report), np.linspace(0, 1, 51)
     ax = labelled(report, ax, "central interval [%]", "held − claimed [% points]")
     held = np.cumsum(density(np.abs(2 * scores["pit"] - 1), edges, scores.get("weight"))) / 50
-    noise = 200 * np.sqrt(edges * (1 - edges) / _size(report))
+    noise = 200 * np.sqrt(edges * (1 - edges) / _size(scores))
     excess = 100 * (np.append(0, held) - edges)
     ax.fill_between(100 * edges, -noise, noise, color=PALE, label="counting noise, 2σ")
     ax.plot(100 * edges, excess, color=BLUE)
@@ -201,7 +213,7 @@ def plot_pull(report: Results, ax: Axes | None = None) -> Axes:
     That is (zmean - z) / zstd. It has a mean of 0 and a deviation of 1 if the PDFs are right, but
     is Gaussian only if they are.
     """
-    scores, edges = scores_of(report), np.linspace(-5, 5, 51)
+    scores, edges = _tests_of(report), np.linspace(-5, 5, 51)
     ax = labelled(report, ax, "pull, error of the mean / PDF's width", "density")
     steps(ax, density(pull(scores), edges, scores.get("weight")), edges, color=BLUE)
     guide(ax, edges, np.exp(-(edges**2) / 2) / np.sqrt(2 * np.pi), "unit\nGaussian")

@@ -44,17 +44,19 @@ def training_of(report: Results) -> Columns:
 def label(report: Results, name: str) -> str:
     """What a figure calls a column or a metric. A name that is not known stands for itself.
 
-    In a forecast the known values are the training set's, and are never called true.
+    In a forecast the known values are the training set's or were drawn, and are never called true.
     """
     quantity, measured = report.quantity, "bias" in report.metrics
     band = report.metrics["provenance"]["prediction"].get("reference_band", "reference")
     value, error = (quantity.name, "error") if quantity.scaling else ("z", "dz")
-    known = f"true {value}" if measured else f"training {value}"
-    whole = {True: "true redshift z", False: "spectroscopic z of the training set"}[measured]
+    has_spectra = report.metrics.get("forecast", {}).get("spectra")
+    known = f"{'true' if measured else 'training' if has_spectra else 'drawn'} {value}"
+    forecast = f"{value} {'of spectra, or ' if has_spectra else ''}drawn from PDFs"
+    whole = (known if quantity.scaling else "true redshift z") if measured else forecast
     return {
         "value": value if quantity.scaling else "redshift z",
         "known": known,
-        "redshift": known if quantity.scaling else whole,
+        "redshift": whole,
         "zbest": quantity.column("zbest") if quantity.scaling else "photometric redshift zbest",
         "magnitude": f"{band} [asinh mag]",
         "q_nn": "training coverage Q_NN",

@@ -166,7 +166,7 @@ def plot_members(report: Results, ax: Axes | None = None, *, metric: str = "sigm
         InputError: If the report has no training set.
     """
     training_of(report)
-    rows = report.metrics["members"] | {"ensemble": report.metrics["forecast"]}
+    rows = report.metrics["members"] | {"ensemble": report.metrics["training"]["scores"]}
     ax = labelled(
         report, ax, "stacking weight [share]" if metric == "stacking_weight" else metric, ""
     )

@@ -9,6 +9,7 @@ from photoz.core.sampling import random_rows
 from photoz.core.statistics import sigma68
 from photoz.evaluation.pdf_columns import magnitude_names, magnitudes
 from photoz.features.kdtree import build_tree, nearest
+from photoz.features.zero_points import list_offsets
 from photoz.model.model import Model
 from photoz.pdfs.columns import Flag
 from photoz.pdfs.doubts import Check, Grade, grade_of
@@ -22,6 +23,7 @@ LEAST_ROWS = 200
 # An offset is reported past all three: magnitudes, widths of the locus, and standard errors.
 LEAST_OFFSET, LEAST_WIDTHS, LEAST_ERRORS = 0.02, 0.4, 5
 SERIOUS_OFFSET = 0.1
+USUAL_ERROR = 0.01  # of a zero point that nothing has calibrated
 
 
 class Offset(NamedTuple):
@@ -100,16 +102,54 @@ def suspect_band(offsets: dict[str, Offset]) -> str | None:
     return worst if worst and abs(offsets[worst].offset) > offsets[worst].limit else None
 
 
-def offset_check(offsets: dict[str, Offset]) -> Check:
-    """The check of the zero points. Whether it passes or not, its text lists every band."""
+def calibrated_offsets(model: Model | None) -> tuple[str, dict[str, tuple[float, float]]]:
+    """The offsets that a model found in training, and allows for.
+
+    Returns:
+        What they are measured from, in words; and for each band the magnitudes by which the target
+        is fainter than that, with their error. A model that found none gives no band.
+    """
+    if model and (found := model.zero_points):
+        pairs = zip((0 - found.offsets).tolist(), np.sqrt(np.diag(found.covariance)), strict=True)
+        return "the training set", dict(zip(model.bands, pairs, strict=True))
+    onto = model.atlas.offsets() if model and model.atlas and not model.training else {}
+    return "the atlas", {band: (0 - offset, error) for band, (offset, error) in onto.items()}
+
+
+def zero_point_covariance(model: Model, offsets: dict[str, Offset]) -> np.ndarray:
+    """What is uncertain of the target's zero points, in mag², (bands, bands).
+
+    That is what the model's own calibration left, or else 0.01 mag in each band. If a band is off
+    by `measure_offsets` too, its whole offset is added, as nothing corrects that.
+    """
+    covariance = USUAL_ERROR**2 * np.eye(len(model.bands))
+    if model.zero_points:
+        covariance = model.zero_points.covariance.copy()
+    elif model.atlas and not model.training:
+        view = model.atlas.view
+        covariance[np.ix_(view.bands, view.bands)] = view.offset_covariance
+    if band := suspect_band(offsets):
+        covariance[(model.bands.index(band),) * 2] += offsets[band].offset ** 2
+    return covariance
+
+
+def offset_check(offsets: dict[str, Offset], model: Model | None) -> Check:
+    """The check of the zero points. However it ends, its text lists all that is known of them."""
+    origin, allowed = calibrated_offsets(model)
+    known = ""
+    if any(offset for offset, _ in allowed.values()):
+        known = f"Band offsets from {origin}, which the model allows for: {list_offsets(allowed)}. "
     if not offsets:
         text = (
-            f"To look for band offsets takes the model's training set, three bands, and the PDFs "
-            f"of {LEAST_ROWS} galaxies or more from which none were picked out."
+            f"To look for {'any other' if known else 'band offsets'} takes the model's training "
+            f"set, three bands, and the PDFs of {LEAST_ROWS} galaxies or more from which none were "
+            "picked out."
         )
-        return Check("offsets", Grade.UNTESTED, text)
+        return Check("offsets", Grade.UNTESTED, known + text)
     listed = ", ".join(f"{band} {each.offset:+.3f}" for band, each in offsets.items())
-    listed = f"Band offsets from the training set: {listed} mag."
+    listed = (
+        f"{known}{'What remains' if known else 'Band offsets from the training set'}: {listed} mag."
+    )
     if not (band := suspect_band(offsets)):
         limits = [each.limit for each in offsets.values()]
         text = f"One of {min(limits):.2f} to {max(limits):.2f} mag, by its band, would stand out."
@@ -117,9 +157,9 @@ def offset_check(offsets: dict[str, Offset]) -> Check:
     offset = offsets[band].offset
     text = (
         f"Band {band} is about {abs(offset):.2f} mag {'fainter' if offset > 0 else 'brighter'} in "
-        "the target than the training set leads one to expect. That biases the PDFs, and no "
-        "forecast or error holds it: check zero points, dereddening, the kind of magnitude and any "
-        "cut on colour."
+        "the target than the training set leads one to expect. That biases the PDFs and widens "
+        "the errors of n(z), and no forecast holds it: check zero points, dereddening, the kind of "
+        "magnitude and any cut on colour."
     )
     return Check("offsets", grade_of(abs(offset), 0, 0, SERIOUS_OFFSET), f"{text} {listed}")
 

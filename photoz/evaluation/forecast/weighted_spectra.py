@@ -1,7 +1,7 @@
 """The training set, selected and weighted to stand in for the target."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from photoz.core.quantity import Quantity
 from photoz.core.sampling import random_rows
 from photoz.core.statistics import effective_size, mean
 from photoz.core.tables import Columns, row_count, take_rows
-from photoz.evaluation.pdf_columns import magnitudes
+from photoz.evaluation.pdf_columns import galaxy_weights, is_outside, magnitudes
 from photoz.evaluation.scoring.metrics import point_metrics
-from photoz.evaluation.scoring.scores import TruthSample, flat_range, floored_nll
+from photoz.evaluation.scoring.scores import flat_range, floored_nll
 from photoz.features.weights import density_ratio
 from photoz.model.model import Model
 from photoz.model.predictor import in_own_units
 from photoz.model.validation import ValidationTable
-from photoz.pdfs.columns import CLASS_COLUMNS, Flag
+from photoz.pdfs.columns import CLASS_COLUMNS
 from photoz.pdfs.doubts import Check, Grade, grade_of
 from photoz.pdfs.pdfs import PDFs
 
@@ -81,7 +81,7 @@ def weigh_spectra(
     if not (model and model.training and model.coverage):
         return None
     columns = out_of_fold_columns(model, model.training)
-    wanted = sample["selection_weight"] * (1 - np.nan_to_num(sample.get("p_star", 0))).clip(1e-6)
+    wanted = galaxy_weights(sample)
     weights = density_ratio(
         model.coverage,
         magnitudes(sample, model.bands),
@@ -107,7 +107,7 @@ def _qualities(table: Columns, quantity: Quantity) -> list[np.ndarray]:
     """
     widths = np.array([table["zhi68"] - table["zlo68"], table["zstd"]])
     widths /= quantity.error_scale(table["zbest"])
-    outside = table["flags"] & Flag.OUTSIDE.value
+    outside = is_outside(table).astype(int)
     return [outside, table["q_nn"], table["zbest"], table["zstd"], *widths, table["p_outlier"]]
 
 
@@ -163,18 +163,6 @@ def spectra_check(model: Model | None, spectra: WeightedSpectra | None) -> Check
     return Check(
         "spectra", Grade.UNTESTED, f"{reason}, so no training set stands in for the target."
     )
-
-
-def forecast_rows(model: Model, spectra: WeightedSpectra) -> TruthSample:
-    """The galaxies to score for a forecast: the weighted spectra that keep their PDFs."""
-    table = cast(ValidationTable, model.training)  # or there would be no spectra
-    pdfs, kept = out_of_fold_pdfs(model, table), table.pdf_rows
-    weights = np.bincount(spectra.rows, spectra.weights, len(table.catalog))[kept]
-    rows = np.flatnonzero(weights > 0)
-    known = {name: spectra.columns[name][kept[rows]] for name in ("redshift", "group")}
-    columns = {model.quantity.column(name): values for name, values in pdfs.columns.items()}
-    renamed = PDFs(pdfs.shapes, columns, model.provenance)
-    return TruthSample(renamed, rows, known | {"weight": weights[rows]})
 
 
 def forecast_classes(model: Model | None, sample: Columns) -> Columns | None:

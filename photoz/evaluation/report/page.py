@@ -70,6 +70,8 @@ def _page(report: Results, images: dict[str, str]) -> str:
         summary=verdict.summary(report.metrics, quantity),
         quantity=quantity,
         bins=report.tomography and report.tomography.table(),
+        budget=report.tomography and report.tomography.budget_table(),
+        area=report.tomography and report.tomography.provenance["sample_variance"],
         wanted=report.wanted,
         reasons={why: text.format(quantity.name) for why, text in LEFT_OUT.items()},
         images=images,

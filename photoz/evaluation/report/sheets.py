@@ -97,6 +97,10 @@ def _accuracy_sheets(report: Results, binned: dict[str, Any]) -> dict[str, Sheet
         "examples": Sheet([_each(accuracy.plot_examples, "kind", ("good", "bad"))]),
         "cuts": Sheet([cuts, [quality.plot_roc, quality.plot_precision]]),
     }
+    if "bias" not in report.metrics and not report.metrics["forecast"]["spectra"]:
+        # Values that were drawn from the PDFs cannot test them.
+        del sheets["calibration"]
+        sheets["redshifts"] = Sheet([[accuracy.plot_redshifts, training.plot_target]], 3.4, 1.3)
     return {
         name: x._replace(is_forecast="bias" not in report.metrics) for name, x in sheets.items()
     }

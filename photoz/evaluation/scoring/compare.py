@@ -9,14 +9,13 @@ from photoz.core.errors import InputError
 from photoz.core.sampling import random_rows
 from photoz.core.statistics import mean, quantiles
 from photoz.core.tables import Columns, IdIndex, join_tables, take_rows
-from photoz.evaluation.pdf_columns import name_of, read_table, sampled_names
+from photoz.evaluation.pdf_columns import is_outside, name_of, read_table, sampled_names
 from photoz.evaluation.scan import Selection, map_chunks, scan
 from photoz.evaluation.scoring.metrics import headline_metrics, point_metrics
 from photoz.evaluation.scoring.resampling import bootstrap_errors
 from photoz.evaluation.scoring.scores import TruthSample, score_rows
 from photoz.evaluation.scoring.truth import Join, Matches, Truth
 from photoz.model.model import Model
-from photoz.pdfs.columns import Flag
 from photoz.pdfs.pdfs import PDFs
 
 COMPARED_ROWS = 1_000_000
@@ -90,7 +89,10 @@ def same_galaxies(pdfs: PDFs, sample: Columns, other: PDFs) -> tuple[Columns, Co
     def find(first: int, chunk: PDFs) -> Columns:
         found = index.locate(chunk["id"] if key == "id" else first + np.arange(len(chunk)))
         rows = np.flatnonzero(found >= 0)
-        return read_table(chunk[rows], sampled_names(other)) | {"found": found[rows]}
+        return read_table(chunk[rows], sampled_names(other)) | {
+            "found": found[rows],
+            "row": first + rows,
+        }
 
     theirs = join_tables(list(map_chunks("Comparing", other, find)))
     found = theirs.pop("found")
@@ -126,7 +128,7 @@ def describe_change(ours: Columns, theirs: Columns, pdfs: PDFs) -> dict[str, Any
     }
     if "flags" not in theirs:
         return change
-    before, after = (mean(x["flags"] & Flag.OUTSIDE.value > 0, weights) for x in (ours, theirs))
+    before, after = (mean(is_outside(x), weights) for x in (ours, theirs))
     return change | {"outside_change": after - before}
 
 

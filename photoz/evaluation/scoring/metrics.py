@@ -20,7 +20,7 @@ from photoz.core.statistics import (
     quantiles,
     sigma68,
 )
-from photoz.core.tables import Columns, row_count
+from photoz.core.tables import Columns, row_count, take_rows
 from photoz.core.threads import ordered_map
 from photoz.evaluation.scoring.cells import CELL, cell_edges, histogram, pad_cells, value_cells
 from photoz.evaluation.scoring.requirements import judge, requirements_of, survey_figures
@@ -56,7 +56,7 @@ def measure(
     headline = partial(headline_metrics, quantity=quantity)
     axes = [axis for axis in AXES if axis in scores and np.isfinite(scores[axis]).any()]
     claimed: dict[str, Any] = {
-        "pull": _moments(pull(scores), weights),
+        "pull": _pull_moments(testable(scores)),
         "mean_p_outlier": mean(scores["p_outlier"], weights),
     }
     if quantity.scaling:
@@ -82,6 +82,12 @@ def measure(
 def scaled_error(scores: Columns, quantity: Quantity, estimate: str = "zbest") -> np.ndarray:
     """dz = (estimate - z) / (1 + z) for redshift, and the plain difference for anything else."""
     return quantity.scaled_error(scores[estimate], scores["redshift"])
+
+
+def testable(scores: Columns) -> Columns:
+    """The galaxies that can test their PDFs' calibration: all but those that a forecast drew."""
+    real = np.isfinite(scores["pit"])
+    return scores if real.all() else take_rows(scores, real)
 
 
 def pull(scores: Columns) -> np.ndarray:
@@ -119,12 +125,14 @@ def pdf_metrics(scores: Columns) -> dict[str, float]:
     distribution of the PIT and a uniform one, and the coverages are the shares of the PIT within
     the central 68.27% and 95%.
     """
+    figures = {x: mean(scores[x], scores.get("weight")) for x in ("nll", "cde_loss", "crps")}
+    if not row_count(scores := testable(scores)):
+        return figures | dict.fromkeys(("pit_ks", "coverage_68", "coverage_95"), np.nan)
     weights = scores.get("weight")
     pit, below = cumulative_shares(scores["pit"], weights)
     below -= pit
     off_centre = np.abs(scores["pit"] - 0.5)
-    return {
-        **{name: mean(scores[name], weights) for name in ("nll", "cde_loss", "crps")},
+    return figures | {
         "pit_ks": float(max(below.max(), -below.min())),
         "coverage_68": mean(off_centre <= 0.6827 / 2, weights),
         "coverage_95": mean(off_centre <= 0.95 / 2, weights),
@@ -136,7 +144,10 @@ def headline_metrics(scores: Columns, quantity: Quantity = REDSHIFT) -> dict[str
     return point_metrics(scores, quantity) | pdf_metrics(scores)
 
 
-def _moments(values: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+def _pull_moments(scores: Columns) -> dict[str, float]:
+    if not row_count(scores):
+        return {"mean": np.nan, "scatter": np.nan}
+    values, weights = pull(scores), scores.get("weight")
     return {"mean": mean(values, weights), "scatter": deviation(values, weights)}
 
 

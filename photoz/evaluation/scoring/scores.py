@@ -32,7 +32,8 @@ class TruthSample(NamedTuple):
     Attributes:
         pdfs: PDFs, among which are theirs.
         rows: Their rows of those, rising.
-        known: Their true `redshift`, any `weight`, and any `flags` and `group` for the scores.
+        known: Their true `redshift`, any `weight`, and any `flags` and `group` for the scores. A
+            value that `is_drawn` from the galaxy's own PDF cannot test that, and gets a NaN `pit`.
     """
 
     pdfs: PDFs
@@ -147,6 +148,8 @@ def score_rows(sample: TruthSample) -> tuple[Columns, np.ndarray]:
         return stacked
 
     stacked = reduce(add_masses, map_chunks("Scoring", pdfs, score_chunk))
+    if "is_drawn" in known:
+        scores["pit"][known["is_drawn"]] = np.nan
     if "q_nn" in scores and np.isnan(scores["q_nn"]).all():
         del scores["q_nn"]
     return scores, stacked
@@ -163,11 +166,15 @@ def _score_columns(pdfs: PDFs) -> dict[str, str]:
 def choose_examples(pdfs: PDFs, rows: np.ndarray, scores: Columns) -> dict[str, PDFs]:
     """A few "good" PDFs and a few "bad" ones, from low to high true values, with their scores.
 
+    Galaxies whose value was drawn are shown only if there are no others.
+
     Args:
         pdfs: PDFs, among which are the scored ones.
         rows: The row there of each galaxy of `scores`.
         scores: Their table of scores.
     """
+    if (real := np.isfinite(scores["pit"])).any():
+        rows, scores = rows[real], take_rows(scores, real)
     error = np.abs(scaled_error(scores, pdfs.quantity))
     kinds = {
         "good": error <= np.median(error),

@@ -6,10 +6,17 @@ from functools import partial
 import numpy as np
 
 from photoz.core.errors import InputError
-from photoz.core.sampling import uniform_draws
 from photoz.core.tables import Columns
-from photoz.evaluation.pdf_columns import check_column, name_of, sampled_names
-from photoz.evaluation.scan import BIN, FlagWeights, Sampler, Selection, map_chunks, values_of
+from photoz.evaluation.pdf_columns import check_column, galaxy_weights, name_of, sampled_names
+from photoz.evaluation.scan import (
+    BIN,
+    FlagWeights,
+    PDFSample,
+    Sampler,
+    Selection,
+    map_chunks,
+    values_of,
+)
 from photoz.evaluation.scoring.cells import add_masses, stack_pdfs
 from photoz.interface.option_groups import PerRow
 from photoz.interface.options import MOST_BINS, BinOptions
@@ -19,8 +26,9 @@ from photoz.pdfs.pdfs import PDFs
 DEFAULT_BINS = 4
 LARGEST_NUMBER = 10**6  # of a bin
 EDGE_ROWS = 1_000_000  # edges of equal weight are exact up to so many galaxies
-TARGET_BLOCKS = 32
-SAMPLED_ROWS = 200_000  # over all bins
+SAMPLED_ROWS, DRAWN_ROWS = 200_000, 6000  # over all bins: without their PDFs, and with them
+LEAST_DRAWN = 200  # of each bin
+UNLIKELY_STAR = 1e-3  # a lesser chance is taken for none
 
 
 @dataclass(frozen=True)
@@ -132,38 +140,43 @@ class Stacks:
 
     Attributes:
         bins: The bins.
-        sums: The weighted sums of their PDFs, (bins, blocks, cells). Galaxies are dealt into the
-            blocks at random, for resampling.
+        sums: The weighted sums of their PDFs, (2, bins, cells): as they are, and with each object
+            counted by its chance of not being a star.
         each: Each bin's counts and weights.
         total: Those of all bins together.
+        drawn: A small sample of each bin, with its PDFs.
     """
 
     def __init__(self, pdfs: PDFs, bins: Bins) -> None:
-        self.bins, self.names = bins, [bins.on] if isinstance(bins.on, str) else []
-        self.sums = np.zeros((len(bins), TARGET_BLOCKS, 1))
-        self.each, self.total = [FlagWeights() for _ in range(len(bins))], FlagWeights()
-        self._name, self._sampled = name_of(pdfs), [*sampled_names(pdfs), "flags"]
-        self._means = np.zeros((2, len(bins)))  # the sums of zmean, of all and of likely galaxies
-        size, wanted = SAMPLED_ROWS // max(len(bins), 4), 0 if bins.is_ours else len(bins)
-        self._samplers = [
-            Sampler([*self._sampled, "selection_weight"], size) for _ in range(wanted)
-        ]
+        count, parts = len(bins), max(len(bins), 4)
+        self.bins, self.sums = bins, np.zeros((2, count, 1))
+        self.each, self.total = [FlagWeights() for _ in range(count)], FlagWeights()
+        self.drawn = [PDFSample(pdfs, max(DRAWN_ROWS // parts, LEAST_DRAWN)) for _ in range(count)]
+        self.names = [*self.drawn[0].names, *([bins.on] if isinstance(bins.on, str) else [])]
+        self._name, kept = name_of(pdfs), [*sampled_names(pdfs), "flags", "selection_weight"]
+        self._means = np.zeros((2, count))  # the sums of zmean, of all and of likely galaxies
+        wanted = 0 if bins.is_ours else count
+        self._samplers = [Sampler(kept, SAMPLED_ROWS // parts) for _ in range(wanted)]
 
-    def work(self, chunk: PDFs, table: Columns) -> np.ndarray:
-        """The sums of one chunk."""
+    def work(self, chunk: PDFs, table: Columns) -> tuple[np.ndarray, Columns]:
+        """The sums of one chunk, and the arrays of its PDFs."""
         table[BIN] = labels = np.where(table["selection_weight"] > 0, self.bins.of(table), -1)
-        rows = np.flatnonzero(labels >= 0)
-        blocks = (uniform_draws(table["row"][rows], seed=1) * TARGET_BLOCKS).astype(int)
-        slots, count = labels[rows] * TARGET_BLOCKS + blocks, len(self.bins) * TARGET_BLOCKS
-        sums = stack_pdfs(chunk.shapes[rows], table["selection_weight"][rows], slots, count)
-        return sums.reshape(len(self.bins), TARGET_BLOCKS, -1)
 
-    def absorb(self, table: Columns, sums: np.ndarray) -> None:
+        def stack(weights: np.ndarray, least: float) -> np.ndarray:
+            rows = np.flatnonzero((labels >= 0) & (weights > least * table["selection_weight"]))
+            return stack_pdfs(chunk.shapes[rows], weights[rows], labels[rows], len(self.bins))
+
+        whole = stack(table["selection_weight"], 0)
+        stars = stack(table["selection_weight"] - galaxy_weights(table), UNLIKELY_STAR)
+        return np.stack([whole, add_masses(whole, -stars).clip(0)]), chunk.shapes.arrays
+
+    def absorb(self, table: Columns, result: tuple[np.ndarray, Columns]) -> None:
         """Add a chunk to the sums, the counts and the samples."""
-        self.sums, labels = add_masses(self.sums, sums), table[BIN]
+        self.sums, labels = add_masses(self.sums, result[0]), table[BIN]
         self.total.add(table, labels >= 0)
-        for index, counts in enumerate(self.each):
+        for index, (counts, drawn) in enumerate(zip(self.each, self.drawn, strict=True)):
             counts.add(table, labels == index)
+            drawn.absorb(table, result[1], labels == index)
         for index, sampler in enumerate(self._samplers):
             sampler.add(table, labels == index)
         terms = table["selection_weight"] * table["zmean"]
@@ -172,7 +185,7 @@ class Stacks:
             total += np.bincount(labels[rows], terms[rows], len(total))
 
     def samples(self) -> list[Columns]:
-        """A fair sample of each bin. They are kept only for a column that is not ours."""
+        """A large sample of each bin. They are kept only for a column that is not ours."""
         return [sampler.sample() for sampler in self._samplers]
 
     def shift_without_stars(self) -> np.ndarray:

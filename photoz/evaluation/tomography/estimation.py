@@ -9,9 +9,13 @@ from photoz.core.errors import InputError, flag
 from photoz.core.files import PathLike
 from photoz.core.tables import Columns, take_rows
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import measure_offsets, offset_check
+from photoz.evaluation.forecast.offsets import (
+    Offset,
+    measure_offsets,
+    offset_check,
+    zero_point_covariance,
+)
 from photoz.evaluation.forecast.weighted_spectra import (
-    LEAST_TRAINING_ROWS,
     WeightedSpectra,
     size_check,
     spectra_check,
@@ -20,22 +24,20 @@ from photoz.evaluation.forecast.weighted_spectra import (
 from photoz.evaluation.nz_file import Tomography
 from photoz.evaluation.pdf_columns import PDFSource, name_of, open_pdfs
 from photoz.evaluation.scan import Collector, Selection, Target, scan
-from photoz.evaluation.scoring.cells import cell_of, pad_cells
 from photoz.evaluation.scoring.truth import Join, Truth, check_joined
 from photoz.evaluation.tomography.binning import Stacks, choose_bins, unfilled_error
+from photoz.evaluation.tomography.budget import Budget
 from photoz.evaluation.tomography.distributions import (
     Distributions,
-    direct_distributions,
-    stacked_distributions,
     true_distributions,
 )
+from photoz.evaluation.tomography.evidence import gather_evidence
 from photoz.interface.options import NzOptions, ReadOptions
 from photoz.interface.steps import NZ, takes
 from photoz.model.model import Model
 from photoz.pdfs.doubts import Check, Grade, announce, grade_of, worst_first
 
-FEW_GROUPS = 10
-TAIL_SHARE = 1e-6  # the table ends where no bin has more than this share left
+FEWEST_SPECTRA = 5  # that can say anything of a bin
 LEAST_TRUE_ROWS = 20
 SERIOUS_OFFSET = 0.02  # of a bin's mean, in units of 1 + z
 
@@ -49,7 +51,7 @@ def nz(
     truth: Any = None,
     **options: Any,
 ) -> Tomography:
-    """Bin galaxies, and estimate each bin's n(z) by stacking PDFs and from the training set.
+    """Bin galaxies, and estimate each bin's n(z) and its errors from their PDFs and any spectra.
 
     Args:
         pdfs: `PDFs`, a file of ours or of qp's, several, or a folder of tiles.
@@ -59,8 +61,8 @@ def nz(
         **options: `bins` is a number of bins of equal weight, in place of edges: four by default.
             `bin_on` is what to bin on, in place of `zbest`; if it holds whole numbers, they can be
             the bins. `cut` and `weight` select and weight the PDFs. Each of these three may be a
-            column or an array. `sample` names the result, and `truth_cut`, `truth_id` and so on
-            say how to read the truth.
+            column or an array. `sample` names the result, `spectra_area` is the square degrees
+            that the spectra cover, and `truth_cut`, `truth_id` and so on say how to read the truth.
 
     Returns:
         The bins and their distributions, to plot or `save`.
@@ -110,8 +112,9 @@ def nz(
         known, provenance["truth"] = matches.columns, join.truth.name
         inputs += join.truth.paths
     spectra = weigh_spectra(found, target.sample, target.is_selection)
-    checks += [spectra_check(found, spectra), offset_check(measure_offsets(found, pdfs))]
-    result = estimate_nz(stacks, target, found, spectra, known)
+    offsets = measure_offsets(found, pdfs)
+    checks += [spectra_check(found, spectra), offset_check(offsets, found)]
+    result = estimate_nz(stacks, target, found, spectra, known, offsets, settings.spectra_area)
     checks = worst_first([*checks, *target.checks([stacks.total, *stacks.each]), *result.checks])
     announce(checks)
     return result.with_record(checks, provenance, inputs)
@@ -123,6 +126,8 @@ def estimate_nz(
     model: Model | None,
     spectra: WeightedSpectra | None,
     known: Columns | None,
+    offsets: dict[str, Offset],
+    area: float | None,
 ) -> Tomography:
     """From a scan to n(z), for `nz` and for the report alike.
 
@@ -132,21 +137,22 @@ def estimate_nz(
         model: The model, if it is at hand.
         spectra: Its training galaxies, weighted to those.
         known: The `columns` of the galaxies that matched a truth, if there is one.
+        offsets: What `measure_offsets` found of the target's bands.
+        area: The square degrees that the spectra cover, if the user said.
 
     Returns:
         The result, with only the checks that concern n(z) itself.
 
     Raises:
-        InputError: If a bin is empty.
+        InputError: If a bin is empty, or there is an area but no spectra.
     """
     stacks.check_filled()
-    if known is not None:
-        known = {name: known[name] for name in ("bin", "redshift", "weight") if name in known}
-        known = take_rows(known, known["bin"] >= 0)
-    held = [table["redshift"] for table in (spectra and spectra.columns, known) if table]
-    highest = max((each.max(initial=0) for each in held), default=np.zeros(()))
-    stacked = stacked_distributions(_trimmed(stacks.sums, int(cell_of(highest)) + 1))
-    estimates, checks = _estimates(stacked, _spectra_by_bin(stacks, model, spectra))
+    if area and not (model and model.training):
+        raise InputError("--spectra-area describes a training set, and none is at hand: drop it.")
+    by_bin = _spectra_by_bin(stacks, model, spectra)
+    covariance = zero_point_covariance(model, offsets) if model else None
+    budget = Budget(gather_evidence(stacks, model, by_bin, covariance, area))
+    estimates, checks = budget.estimates(), _budget_checks(budget, model, by_bin)
     if not stacks.bins.is_ours:
         text = (
             f"The bins are on {stacks.bins.on}, which the model did not compute. Their n(z) is "
@@ -161,74 +167,89 @@ def estimate_nz(
         details["not_galaxy"] = np.array([each.tally["NOT_GALAXY"] for each in stacks.each])
         details["shift_if_cut"] = stacks.shift_without_stars()
     if known is not None:
-        true = true_distributions(known, *stacked.density.shape)
+        known = {name: known[name] for name in ("bin", "redshift", "weight") if name in known}
+        known = take_rows(known, known["bin"] >= 0)
+        true = true_distributions(known, len(counts))
+        cells = max(len(true.z), len(estimates["stacked"].z))
+        true, estimates = true.padded(cells), {x: y.padded(cells) for x, y in estimates.items()}
         details["true_count"] = np.bincount(known["bin"], minlength=len(counts))
     best = next(iter(estimates.values()))
     checks.append(_truth_check(best, true, details.get("true_count", 0 * counts), counts))
-    record = {"bin_on": str(stacks.bins.on)}
-    return Tomography(stacks.bins.edges, counts, weights, estimates, true, details, checks, record)
-
-
-def _trimmed(sums: np.ndarray, least_cells: int) -> np.ndarray:
-    """The sums without their empty tail, but for one cell of zeros on which splines can end."""
-    left = np.cumsum(sums.sum(1)[:, ::-1], axis=1)[:, ::-1]
-    cells = max(int((left > TAIL_SHARE * left[:, :1]).any(0).sum()), least_cells)
-    return pad_cells(sums[..., :cells], cells + 1)
+    record = {"bin_on": str(stacks.bins.on), "sample_variance": budget.evidence.area}
+    return Tomography(
+        stacks.bins.edges,
+        counts,
+        weights,
+        estimates,
+        budget.errors(),
+        true,
+        details,
+        checks,
+        record,
+    )
 
 
 def _spectra_by_bin(
     stacks: Stacks, model: Model | None, spectra: WeightedSpectra | None
-) -> list[WeightedSpectra]:
-    """The training galaxies that stand in for each bin; an empty list if none do for the whole.
+) -> list[WeightedSpectra | None]:
+    """The training galaxies that stand in for each bin, or None where hardly any do.
 
     If the model computes the column, they are binned by their own out-of-fold values, as the
     target is. If not, each bin is a selection like any other, and they are weighted to it.
     """
     if not spectra:
-        return []
-    columns, rows, weights = spectra
+        return [None] * len(stacks.bins)
     if not stacks.bins.is_ours:
-        nothing = WeightedSpectra(columns, rows[:0], weights[:0])
-        return [weigh_spectra(model, sample, True) or nothing for sample in stacks.samples()]
+        return [weigh_spectra(model, sample, True) for sample in stacks.samples()]
+    columns, rows, weights = spectra
     labels = stacks.bins.of(columns)[rows]
     masks = (labels == index for index in range(len(stacks.bins)))
-    return [WeightedSpectra(columns, rows[mask], weights[mask]) for mask in masks]
-
-
-def _estimates(
-    stacked: Distributions, by_bin: list[WeightedSpectra]
-) -> tuple[dict[str, Distributions], list[Check]]:
-    """The estimates by name, the best first and with every error; and what is doubtful of them."""
-    lacking = [
-        number for number, each in enumerate(by_bin, 1) if len(each.rows) < LEAST_TRAINING_ROWS
+    return [
+        WeightedSpectra(columns, rows[mask], weights[mask])
+        if mask.sum() >= FEWEST_SPECTRA
+        else None
+        for mask in masks
     ]
-    if lacking or not by_bin:
-        cause = (
-            f"Too few training galaxies fall in bin {lacking[0]}, so there" if lacking else "There"
-        )
+
+
+def _budget_checks(
+    budget: Budget, model: Model | None, by_bin: list[WeightedSpectra | None]
+) -> list[Check]:
+    """What is doubtful of the estimates and their errors."""
+    known = budget.evidence
+    if not model:
         text = (
-            f"{cause} is no direct estimate of n(z). Its errors count only the target's galaxies, "
-            "and leave out the far larger error of the PDFs' calibration."
+            "With no model, there is no direct estimate of n(z), and its errors are a guess from "
+            "the PDFs' widths."
         )
-        return {"stacked": stacked}, [Check("nz_errors", Grade.WARNING, text)]
-    columns = by_bin[0].columns
-    direct = direct_distributions(columns, [each[1:] for each in by_bin], stacked)
-    stacked = stacked.with_errors_of(direct)
-    checks = [size_check([each.weights for each in by_bin], in_bins=True)]
-    if 1 < (groups := len(np.unique(columns["group"]))) < FEW_GROUPS:
-        text = f"The errors of n(z) come from resampling only {groups} groups, and are rough."
-        checks.append(Check("nz_errors", Grade.MINOR, text))
-    if not (unlike := stacked.bins_unlike(direct)):
+        return [Check("nz_errors", Grade.WARNING, text)]
+    checks, parts = [], budget.errors()
+    shares = parts["beyond_spectra"] ** 2 / sum(each**2 for each in parts.values())
+    if shares.max() > 0.5:
+        basis = "the atlas's record on other surveys" if model.atlas else "a guess"
+        text = (
+            f"No spectra test {1 - known.covered[shares.argmax()]:.0%} of bin "
+            f"{shares.argmax() + 1}, so most of the error of its n(z) is {basis}."
+        )
+        checks.append(Check("nz_errors", Grade.MINOR if model.atlas else Grade.WARNING, text))
+    if not model.training:
+        return checks
+    checks.append(size_check([x.weights if x else np.empty(0) for x in by_bin], in_bins=True))
+    bias = known.residuals.bias
+    if len(unlike := np.flatnonzero(np.abs(bias) > 3 * budget.bias_error)):
+        gaps = ", ".join(f"{bias[index]:+.4f} in bin {index + 1}" for index in unlike)
+        text = (
+            f"The PDFs seem biased: the spectra's mean redshift less theirs is {gaps}. The "
+            "combined estimate of n(z) corrects that, but a stack of the PDFs does not."
+        )
+        checks.append(Check("nz_estimates", Grade.WARNING, text))
+    elif known.has_direct:
         text = "In every bin, the stacked and the direct mean agree to three standard errors."
         checks.append(Check("nz_estimates", Grade.PASSED, text))
-        return {"stacked": stacked, "direct": direct}, checks
-    gaps = ", ".join(f"{(direct.mean - stacked.mean)[i]:+.4f} in bin {i + 1}" for i in unlike)
-    text = (
-        f"The PDFs seem biased: the direct mean less the stacked one is {gaps}. The direct "
-        "estimate of n(z) is therefore given first."
-    )
-    checks.append(Check("nz_estimates", Grade.WARNING, text))
-    return {"direct": direct, "stacked": stacked}, checks
+    else:
+        text = "A bin has too few spectra for a direct estimate of n(z) to test the stacked one."
+        checks.append(Check("nz_estimates", Grade.UNTESTED, text))
+    return checks
 
 
 def _truth_check(

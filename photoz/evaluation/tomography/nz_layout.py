@@ -19,6 +19,7 @@ KEYWORDS = {
     "bin_on": "BINON",
     "sample": "SAMPLE",
     "truth": "TRUTH",
+    "sample_variance": "SAMPVAR",
 }
 COMMENT_WIDTH = 72
 
@@ -26,6 +27,7 @@ COMMENT_WIDTH = 72
 def to_units(
     distributions: dict[str, Distributions],
     summary: Columns,
+    budget: Columns,
     checks: list[Check],
     provenance: dict[str, Any],
 ) -> fits.HDUList:
@@ -35,6 +37,7 @@ def to_units(
         distributions: Every estimate and any truth, by name. The first is the best, and is also
             the first table, NZ_SOURCE.
         summary: The table SUMMARY, with its names in small letters.
+        budget: The errors of the means by their terms, which become the rows of BUDGET.
         checks: For the table CHECKS. Warnings also stand in the primary header.
         provenance: For that header.
     """
@@ -51,6 +54,9 @@ def to_units(
             fits.ImageHDU(each.realisations.astype(np.float32), name=f"BOOT_{name}"),
         ]
     units.append(fits.ImageHDU(prior_covariance(best), name="COV_PRIORS"))
+    if budget:
+        errors = _by_bin(np.transpose(list(budget.values())))
+        units.append(_table("BUDGET", {"term": np.array(list(budget), bytes)} | errors))
     texts = {
         name: np.array([_printable(getattr(each, name)) for each in checks], bytes)
         for name in Check._fields
@@ -60,7 +66,7 @@ def to_units(
 
 def from_units(
     units: fits.HDUList,
-) -> tuple[dict[str, Distributions], Columns, list[Check], dict[str, Any]]:
+) -> tuple[dict[str, Distributions], Columns, Columns, list[Check], dict[str, Any]]:
     """What `to_units` was given, from a file of this release or of 0.1.0."""
     table = units["SUMMARY"].data
     summary = {name.lower(): table[name].astype(table[name].dtype.type) for name in table.names}
@@ -71,7 +77,9 @@ def from_units(
         distributions[name.lower()] = Distributions(np.array(density, float), realisations)
     header = units[0].header
     provenance = {key: _unescaped(header[card]) for key, card in KEYWORDS.items() if card in header}
-    return distributions, summary, _read_checks(units), provenance
+    terms = units["BUDGET"].data if "BUDGET" in units else ()
+    budget = {term: np.array(errors, float) for term, *errors in terms}
+    return distributions, summary, budget, _read_checks(units), provenance
 
 
 def _read_checks(units: fits.HDUList) -> list[Check]:
@@ -93,9 +101,13 @@ def _ends_warning(cards: str, end: int) -> bool:
 
 def _nz_table(name: str, each: Distributions, method: str) -> fits.BinTableHDU:
     columns = {"z_low": each.z_edges[:-1], "z_mid": each.z, "z_high": each.z_edges[1:]}
-    columns |= {f"bin{number}": row for number, row in enumerate(each.density, 1)}
+    columns |= _by_bin(each.density)
     cards = {"NZDATA": True, "NBIN": len(each.density), "NZ": len(each.z), "METHOD": method}
     return _table(f"NZ_{name}", columns, cards)
+
+
+def _by_bin(rows: np.ndarray) -> Columns:
+    return {f"bin{number}": row for number, row in enumerate(rows, 1)}
 
 
 def _table(extension: str, columns: Columns, cards: dict | None = None) -> fits.BinTableHDU:
