@@ -281,7 +281,8 @@ class Model:
         pdfs = predict_batch(self.predictor, batch, self.settings.seed)
         if self.classifier and not isinstance(self.predictor, DistilledNetwork):
             shares = self.classifier.probabilities(galaxies)
-            pdfs.columns.update(zip(CLASS_COLUMNS, shares.T, strict=True))
+            for name, column in zip(CLASS_COLUMNS, shares.T, strict=True):
+                pdfs[name] = column
         return batch, pdfs
 
     def _without_empty_rows(self, catalog: Catalog, usable: np.ndarray) -> Catalog:
