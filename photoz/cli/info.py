@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from photoz.catalog.paths import list_files
 from photoz.core.errors import InputError
 from photoz.outputs import kinds
 
@@ -31,12 +32,15 @@ def _describe(path: Path) -> str:
         return f"{path} is a TOML file. If it is a config, `photoz status` describes its run."
 
     from photoz.pdfs.stored import read_pdfs
+    from photoz.pdfs.tile_folders import LIST_NAME
 
     try:
         return read_pdfs(path).describe()
     except InputError:
-        files = [path, *path.glob("*")]
-        if any(x.includes(file) for file in files for x in (kinds.PDFS, kinds.TILE_LIST)):
+        first = None
+        with suppress(InputError):
+            first = list_files([path])[0]  # a catalogue's tile, if the folder has any
+        if kinds.PDFS.includes(first or path) or kinds.TILE_LIST.includes(path / LIST_NAME):
             raise
     return _describe_catalog(path, kind.name if kind else "a catalogue")
 
@@ -44,7 +48,6 @@ def _describe(path: Path) -> str:
 def _describe_catalog(path: Path, what: str) -> str:
     """A catalogue's bands, or what more must be said before it can be read."""
     from photoz.catalog.formats.detect import open_tables
-    from photoz.catalog.paths import list_files
     from photoz.catalog.photometry.request import has_photometry
     from photoz.catalog.source import open_catalog
 

@@ -13,7 +13,7 @@ from typing import Any
 from photoz.core.errors import InputError
 from photoz.outputs import kinds
 from photoz.outputs.saving import save_json, work_folder
-from photoz.pdfs.formats.choice import SUFFIXES
+from photoz.pdfs.formats.choice import SUFFIXES, open_reader
 
 LIST_NAME = "tiles.json"
 
@@ -95,8 +95,19 @@ def _files_below(folder: Path) -> dict[Path, dict[str, Any]]:
         # Among listed tiles, a folder or a file of another kind is the user's own, and no tile.
         elif path.is_dir():
             files |= {} if listed.tiles or path.is_symlink() else _files_below(path)
-        elif path.suffix in SUFFIXES:
-            is_other_result = kinds.marked_kind(path) not in (None, kinds.PDFS)
-            if kinds.PDFS.includes(path) if listed.tiles else not is_other_result:
-                files[path] = {}
+        elif path.suffix in SUFFIXES and _is_further_tile(path, listed):
+            files[path] = {}
     return files
+
+
+def _is_further_tile(path: Path, listed: TileList) -> bool:
+    """Whether a file that a folder's list does not name is to be read with the folder.
+
+    A copy or a selection of the listed tiles is not, as it would give their galaxies twice.
+    """
+    if not listed.tiles:
+        return kinds.marked_kind(path) in (None, kinds.PDFS)
+    if not kinds.PDFS.includes(path):
+        return False
+    inputs = set(open_reader(path).header.provenance.get("inputs", ()))
+    return not any(tile.get("input") in inputs for tile in listed.tiles.values())

@@ -172,6 +172,9 @@ def test_outputs_may_lie_among_their_inputs(quick_models, tiles, pattern):
     ]
     assert not any(main(list(map(str, line))) for line in 2 * lines)
     assert len(photoz.read_pdfs(folder / "pdfs.fits")) == len(photoz.read_catalog(source)) == 2000
+    assert main(["info", str(folder)]) == 0
+    photoz.read_pdfs(each := folder / "each.parquet").save(each / "all.parquet")
+    assert len(photoz.read_pdfs(each)) == 2000
     for tile in tiles:
         tile.unlink()
     assert len(photoz.read_catalog(source)) == 2000  # the clean catalogue, now that it is alone

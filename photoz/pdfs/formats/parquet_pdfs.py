@@ -129,6 +129,8 @@ class ParquetReader(Reader):
 
     def _inspect(self) -> None:
         self._metadata = metadata = pq.read_metadata(self._place)
+        if HEADER_KEY not in (metadata.metadata or {}):
+            raise ValueError("it is a table with no header of ours")
         self.header = Header.from_json(metadata.metadata[HEADER_KEY], self.path)
         self.names = metadata.schema.to_arrow_schema().names
         sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
