@@ -134,11 +134,13 @@ def test_pyarrow_reads_the_parquet_file_with_descriptions_and_the_grid(examples,
     assert_array_equal(table["pdf"].to_pylist(), pdfs.shapes.density)
 
 
-def test_another_implementation_of_parquet_reads_the_joined_row_groups(examples, tmp_path):
-    pdfs = examples.pdfs("grid", 200, points=21)
+@pytest.mark.parametrize("form", ["grid", "mixture"])
+def test_another_implementation_of_parquet_reads_the_joined_row_groups(examples, tmp_path, form):
+    pdfs = examples.pdfs(form, 200, points=21)
     write(path := tmp_path / "pdfs.parquet", list(pdfs.chunks(9)))
     assert pq.read_metadata(path).num_row_groups == 23
-    assert_array_equal(polars.read_parquet(path)["pdf"].to_numpy(), pdfs.shapes.density)
+    for name, values in pdfs.shapes.arrays.items():
+        assert_array_equal(polars.read_parquet(path)[name].to_numpy(), values)
     last = polars.scan_parquet(path).filter(polars.col("id") == pdfs["id"][-1]).collect()
     assert last["zmean"].to_list() == [pdfs["zmean"][-1]]
 

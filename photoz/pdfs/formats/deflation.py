@@ -34,7 +34,7 @@ def deflate(values: np.ndarray) -> bytes:
         np.right_shift(flat.view("<u2"), 8, out=planes[1], casting="unsafe")
     elif flat.itemsize != 4:
         planes[:] = flat.view(np.uint8).reshape(flat.size, -1).T
-    elif noisy := _split_words(np.require(flat.view("<u4"), requirements=["A", "W"]), planes):
+    elif noisy := split_words(np.require(flat.view("<u4"), requirements=["A", "W"]), planes):
         return _partly_stored(planes, noisy)
     return isal_zlib.compress(planes.data, LEVEL)
 
@@ -54,7 +54,7 @@ def _partly_stored(planes: np.ndarray, noisy: int) -> bytes:
 
 
 @kernel
-def _split_words(words: np.ndarray, planes: np.ndarray) -> int:
+def split_words(words: np.ndarray, planes: np.ndarray) -> int:
     """Fill four planes from 32-bit words. Returns a bit for each plane that looks like noise."""
     noisy = 0
     for byte in range(4):

@@ -2,8 +2,9 @@
 
 pyarrow writes a file on one thread, and cannot go on with one that was never closed. So it writes
 each block as a file of its own, in memory, whose pages are copied into the output. Only the offsets
-in the block's footer then have to change. The pages of densities on a grid are made and read
-here, as pyarrow would spend twice as long on them, mostly on where each row's list begins.
+in the block's footer then have to change. The pages of the PDFs themselves are made here, and
+those of densities are read here too. pyarrow would spend twice as long on them, mostly on where
+each row's list begins.
 
 Footers and page headers are the structs of the format's parquet.thrift, whose fields have numbers,
 in Thrift's compact protocol.
@@ -19,6 +20,8 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 from photoz.core.compiled import kernel
+from photoz.core.tables import Columns
+from photoz.pdfs.formats.deflation import split_words
 from photoz.pdfs.grid_kernels import HALF_BIAS, HALF_SHIFT, single_bits
 from photoz.pdfs.shapes import for_kernel
 
@@ -64,13 +67,13 @@ def split_file(content: bytes) -> tuple[bytes, bytes]:
     return content[len(MAGIC) : start], content[start:-8]
 
 
-def row_group(content: bytes, rows: int, densities: np.ndarray | None) -> RowGroup:
+def row_group(content: bytes, rows: int, lists: Columns) -> RowGroup:
     """The one row group of a Parquet file, ready to be moved into another.
 
     Args:
         content: The file.
         rows: The number of its rows.
-        densities: Float16, (rows, points), to add as a last column `pdf`; or None.
+        lists: Further columns to add to it, each (rows, width) and float16 or float32.
     """
     pages, footer = split_file(content)
     found = _find(footer)
@@ -78,16 +81,16 @@ def row_group(content: bytes, rows: int, densities: np.ndarray | None) -> RowGro
     count, _, start = _read_list(footer, start)
     columns, size = footer[start:stop], _read_number(footer, found["bytes"][0][0])[0] // 2
     offsets = [place - start for place, _ in found["offset"]]
-    if densities is not None:
-        added, unpacked = _density_pages(densities)
+    for column, values in lists.items():
+        added, unpacked = _list_pages(values)
         first = _integer(len(MAGIC) + len(pages))
-        names = (_number(len(name)) + name for name in (b"pdf", b"list", b"element"))
+        names = (_number(len(name)) + name for name in (column.encode(), b"list", b"element"))
         metadata = _struct(
             (1, _I32, _integer(_FLOAT)),
             (2, _LIST, _list(2, _I32) + _integer(_RLE) + _integer(_BYTE_STREAM_SPLIT)),
             (3, _LIST, _list(3, _BINARY) + b"".join(names)),
             (4, _I32, _integer(_ZSTD)),
-            (5, _I64, _integer(densities.size)),
+            (5, _I64, _integer(values.size)),
             (6, _I64, _integer(unpacked)),
             (7, _I64, _integer(sum(map(len, added)))),
             (9, _I64, first),
@@ -115,16 +118,20 @@ def ending(empty_footer: bytes, descriptions: Sequence[bytes], rows: int) -> lis
     return [*pieces, struct.pack("<I", sum(map(len, pieces))) + MAGIC]
 
 
-def _density_pages(densities: np.ndarray) -> tuple[list[bytes], int]:
+def _list_pages(column: np.ndarray) -> tuple[list[bytes], int]:
     """The headers and pages of a column of lists of float32, and their size if not compressed."""
-    pieces, unpacked, width = [], 0, densities.shape[1]
+    pieces, unpacked, width = [], 0, column.shape[1]
     step = max(VALUES_IN_PAGE // width, 1)
-    for start in range(0, len(densities), step):
-        values = for_kernel(densities[start : start + step], np.float16)
+    for start in range(0, len(column), step):
+        values = for_kernel(column[start : start + step], column.dtype)
         levels = _levels(*values.shape)
         page = np.empty(len(levels) + 4 * values.size, np.uint8)
         page[: len(levels)] = np.frombuffer(levels, np.uint8)
-        _split_halves(values.reshape(-1).view(np.uint16), *page[len(levels) :].reshape(4, -1))
+        planes = page[len(levels) :].reshape(4, -1)
+        if values.dtype == np.float16:
+            _split_halves(values.reshape(-1).view(np.uint16), *planes)
+        else:
+            split_words(values.reshape(-1).view(np.uint32), planes)
         packed = pa.compress(page, "zstd").to_pybytes()
         checksum = int.from_bytes(crc32(packed).to_bytes(4), signed=True)
         contents = values.size, _BYTE_STREAM_SPLIT, _RLE, _RLE
@@ -138,7 +145,7 @@ def _density_pages(densities: np.ndarray) -> tuple[list[bytes], int]:
 
 
 def read_densities(pages: bytes, first: int, out: np.ndarray) -> None:
-    """Decode what `_density_pages` made, unpacking only the pages that hold the wanted rows.
+    """Decode what `_list_pages` made of float16, unpacking only the pages that hold the wanted rows.
 
     Args:
         pages: One row group's column `pdf`.

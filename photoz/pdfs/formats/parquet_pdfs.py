@@ -44,8 +44,8 @@ class ParquetSink(Sink):
     @staticmethod
     def encode(table: Columns) -> list[bytes]:
         others = dict(table)
-        densities = others.pop("pdf") if _ends_in_densities(list(table)) else None
-        return list(row_group(_whole_file(others), row_count(table), densities))
+        lists = {name: others.pop(name) for name in _own_columns(list(table))}
+        return list(row_group(_whole_file(others), row_count(table), lists))
 
     @staticmethod
     def decode(parts: Sequence[bytes], form: Columns, rows: int) -> Columns:
@@ -77,9 +77,10 @@ class ParquetSink(Sink):
             self._file.write(piece)
 
 
-def _ends_in_densities(names: list[str]) -> bool:
-    """Whether we make the pages of `pdf` ourselves, which takes other columns to add them to."""
-    return names[1:][-1:] == ["pdf"]
+def _own_columns(names: list[str]) -> list[str]:
+    """The columns whose pages we make ourselves: the PDFs', if they follow some others."""
+    shapes = [name for name in names if name in SHAPE_COLUMNS]
+    return shapes if names[1:][-len(shapes) :] == shapes else []
 
 
 def _whole_file(table: Columns, header: Header | None = None) -> bytes:
@@ -139,7 +140,7 @@ class ParquetReader(Reader):
         # A file of release 0.1.0, or one that another program has saved again, has no mark.
         is_marked = PARQUET_MARK.encode() in metadata.metadata
         is_ours = is_marked and metadata.created_by.startswith("parquet-cpp-arrow")
-        self._has_own_pages = is_ours and _ends_in_densities(self.names)
+        self._has_own_pages = is_ours and _own_columns(self.names) == ["pdf"]
 
     def _groups(self, start: int, stop: int) -> range:
         """The row groups that hold a range of rows."""
