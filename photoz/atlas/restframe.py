@@ -67,7 +67,7 @@ def best_spectra(
         np.eye(len(COLUMNS), dtype=np.float32), (NODES, len(COLUMNS), len(COLUMNS))
     )
     others = np.concatenate([view.table, project(atlas, columns)[0]], axis=1)
-    fitted = np.exp(_expected(view, others, flux, error, redshift, kind)[0])
+    fitted = np.exp(expected_logs(view, others, flux, error, redshift, kind)[0])
     photometry, spectra = np.split(fitted, [len(view.bands)], axis=1)
     redshift = np.asarray(redshift)[:, None]
     passed = transmission(WAVELENGTHS, np.nan_to_num(redshift).clip(0))
@@ -126,7 +126,7 @@ def rest_magnitudes(
 
     def block(start: int) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(start, start + BLOCK)
-        return _expected(view, others, flux[rows], error[rows], redshift[rows], GALAXY)
+        return expected_logs(view, others, flux[rows], error[rows], redshift[rows], GALAXY)
 
     blocks = ordered_map(block, range(0, max(1, len(flux)), BLOCK))
     logs, variances = map(np.concatenate, zip(*blocks, strict=True))
@@ -136,7 +136,7 @@ def rest_magnitudes(
     ) / PER_MAGNITUDE
 
 
-def _expected(
+def expected_logs(
     view: View,
     others: np.ndarray,
     flux: np.ndarray,

@@ -20,6 +20,7 @@ class Needs:
         kind: Its training set's kind of photometry; None if that did not say.
         dereddened: Whether its training set was dereddened; None if that did not say.
         filters: Its bands' filters. A model of format 1 has none.
+        any_filters: Whether a target may be in others. It is never so for a model.
     """
 
     bands: tuple[str, ...]
@@ -27,6 +28,7 @@ class Needs:
     kind: str | None = None
     dereddened: bool | None = None
     filters: tuple[Filter, ...] = ()
+    any_filters: bool = False
 
     @classmethod
     def of(cls, training: Catalog) -> Self:
@@ -64,6 +66,15 @@ def check_match(origin: Origin, bands: tuple[str, ...], needs: Needs) -> None:
         raise InputError(
             f"{origin.name} {target} dereddened, but the training set {training}. Treat both "
             "alike with --extinction, or give --allow=dereddening."
+        )
+    theirs = {each.band: each for each in origin.filters if each.curve}
+    other = [x for x in needs.filters if x.curve and theirs.get(x.band, x).curve != x.curve]
+    if other and not needs.any_filters and "filters" not in origin.allowed:
+        own, given = other[0], theirs[other[0].band]
+        raise InputError(
+            f"{origin.name} has band {own.band} in the filter {given.curve}, but the model is for "
+            f"{own.curve}, so colours differ. Train with this catalogue as the target, and the "
+            "filters of both named, to move the spectra into its filters; or give --allow=filters."
         )
 
 

@@ -34,6 +34,11 @@ class AtlasFit(NamedTuple):
     classes: np.ndarray
     unfitted: np.ndarray
 
+    def mixture(self) -> "Mixture":
+        """The PDFs as a member would give them, with their means as the point estimates."""
+        weights, means, widths = self.gaussians
+        return Mixture(weights, means, widths, np.einsum("rg,rg->r", weights, means))
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -78,6 +83,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def brightness(self) -> np.ndarray:
+        """The asinh magnitude in the reference band, or its expectation where that is missing."""
+        return self.inputs[:, 0] * self.space.spread[0] + self.space.centre[0]
 
     @cached_property
     def tree_inputs(self) -> np.ndarray:

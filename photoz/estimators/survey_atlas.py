@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from photoz.atlas import population
-from photoz.atlas.population import Atlas
+from photoz.atlas.population import FROM_LABEL, Atlas
 from photoz.atlas.posterior import posterior
 from photoz.atlas.view import View
 from photoz.catalog.catalog import CLASSES, GALAXY, QUASAR, STAR, Catalog
@@ -22,7 +22,6 @@ from photoz.filters.curves import Filter
 
 BLOCK = 512  # rows whose densities stay in the cache
 SURELY_A_GALAXY = 0.97
-_CLASS_ORDER = [population.CLASSES.index(name) for name in CLASSES]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ class SurveyAtlas:
         """Two lines: the filters and the classes' shares, and the offsets."""
         used = [self.filters[n] for n in self.view.bands]
         instruments = ", ".join(dict.fromkeys(x.instrument or str(x.curve) for x in used))
-        shares = self.view.class_shares[_CLASS_ORDER]
+        shares = self.view.class_shares[FROM_LABEL]
         return (
             f"Atlas through the filters of {instruments}, with {shares[STAR]:.1%} stars and "
             f"{shares[QUASAR]:.1%} quasars in the target\n"
@@ -137,7 +136,7 @@ def fit_exactly(view: View, objects: Catalog) -> AtlasFit:
     for start in range(0, count, BLOCK):
         rows = slice(start, start + BLOCK)
         found = posterior(view, objects.flux[rows], objects.flux_error[rows])
-        fit.classes[rows], fit.unfitted[rows] = found.classes[:, _CLASS_ORDER], found.unfitted
+        fit.classes[rows], fit.unfitted[rows] = found.classes[:, FROM_LABEL], found.unfitted
         galaxy, quasar = fit.classes[rows, GALAXY], fit.classes[rows, QUASAR]
         density = found.quasar - found.galaxy
         density *= (quasar / (galaxy + quasar))[:, None]

@@ -51,11 +51,17 @@ class Blend:
         """Each member's weight w, (galaxies, members)."""
         return softmax(np.einsum("rc,mc->rm", context, self.gate))
 
+    def stacked(
+        self, mixtures: list[Mixture], context: np.ndarray, grid: np.ndarray, quantity: Quantity
+    ) -> np.ndarray:
+        """The weighted sum of the members' densities on the grid, (galaxies, points)."""
+        return render(*pooled(mixtures, self.shares(context)), grid, self.blur, quantity)
+
     def density(
         self, mixtures: list[Mixture], context: np.ndarray, grid: np.ndarray, quantity: Quantity
     ) -> np.ndarray:
         """The blended densities on the grid, (galaxies, points), not yet normalised."""
-        density = render(*pooled(mixtures, self.shares(context)), grid, self.blur, quantity)
+        density = self.stacked(mixtures, context, grid, quantity)
         sharpen(density, np.einsum("rc,c->r", context, self.power).clip(*self.power_range))
         return density
 

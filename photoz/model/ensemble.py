@@ -1,6 +1,6 @@
 """The members, stacked: from a batch of galaxies to their PDFs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,11 +8,16 @@ from photoz.core.errors import require
 from photoz.estimators.member import Batch, Member
 from photoz.estimators.prior import PRIOR
 from photoz.features.space import FeatureSpace
+from photoz.interface.options import ATLAS
 from photoz.model.blend import Blend, context, context_size
+from photoz.model.pooling import Pooling, multiply_powers
 from photoz.model.predictor import Estimate
+from photoz.model.rendering import render
+from photoz.pdfs.columns import Flag
 from photoz.pdfs.grid import GridPDFs
 
 SUMMARY_POINTS = ("zmedian", "zmode", "zmean")
+MOST_BEYOND = 0.5  # with more of the atlas's PDF past the end of the grid, a galaxy gets flag 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Ensemble:
         grid: The redshifts at which densities are given.
         neighbors: How many training neighbours the members use.
         best: The single best estimator: a member, or a summary of the PDF.
+        pooling: How the atlas's PDF joins theirs, if it is a member.
     """
 
     members: dict[str, Member]
@@ -32,28 +38,42 @@ class Ensemble:
     grid: np.ndarray
     neighbors: int
     best: str = "zmedian"
+    pooling: Pooling | None = None
 
     block_rows = 4096  # fewer, and threads wait on the GIL; more, and memory is remapped each time
     needs_atlas = True
 
     def estimate(self, batch: Batch) -> Estimate:
+        """The members' PDFs, stacked, and then pooled with the atlas's or else sharpened."""
         mixtures = {name: member.predict(batch) for name, member in self.members.items()}
-        varying = context(batch)
-        density = self.blend.density(list(mixtures.values()), varying, self.grid, batch.quantity)
+        varying, stacked, columns = context(batch), list(mixtures.values()), {}
         shares = dict(zip(mixtures, self.blend.shares(varying).T, strict=True))
         del mixtures[PRIOR]
         total = np.sum([shares[name] for name in mixtures], axis=0)
-        voices = [(shares[name] / total, each) for name, each in mixtures.items()]
+        shares = {name: shares[name] / total for name in mixtures}
+        if self.pooling and batch.atlas:
+            density = self.blend.stacked(stacked, varying, self.grid, batch.quantity)
+            mixtures[ATLAS] = atlas = batch.atlas.mixture()
+            powers = self.pooling.powers(batch, varying)
+            multiply_powers(density, render(*atlas[:3], self.grid), powers, self.pooling.floor)
+            ours, theirs = powers / powers.sum(axis=0)
+            shares = {name: ours * share for name, share in shares.items()} | {ATLAS: theirs}
+            beyond = np.einsum("rg,rg->r", atlas.weights, atlas.means > self.grid[-1])
+            columns["flags"] = (beyond > MOST_BEYOND) * np.uint8(Flag.OUTSIDE)
+        else:
+            density = self.blend.density(stacked, varying, self.grid, batch.quantity)
+        voices = [(shares[name], each) for name, each in mixtures.items()]
         mean = sum(share * each.point for share, each in voices)
         variance = sum(
             share * ((each.point - mean) ** 2 + each.disagreement) for share, each in voices
         )
         points = {name: each.point for name, each in mixtures.items()}
-        return Estimate(GridPDFs.from_density(self.grid, density), points, np.sqrt(variance))
+        shapes = GridPDFs.from_density(self.grid, density)
+        return Estimate(shapes, points, np.sqrt(variance), columns)
 
     def without_atlas(self) -> "Ensemble":
         """The members alone."""
-        return self
+        return replace(self, pooling=None)
 
     def check(self, space: FeatureSpace, training_rows: int) -> None:
         size = context_size(space)
@@ -63,5 +83,7 @@ class Ensemble:
         require(PRIOR in self.members and len(self.members) > 1, "the list of members")
         require(self.best in {*self.members, *SUMMARY_POINTS} - {PRIOR}, "the best estimator")
         require(GridPDFs(self.grid, np.empty((0, len(self.grid)))).grid[0] == 0, "the grid")
+        if self.pooling:
+            self.pooling.check(size)
         for member in self.members.values():
             member.check(space, training_rows)

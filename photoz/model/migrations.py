@@ -27,6 +27,7 @@ _VERSION_1_CONSTANTS: dict[str, dict] = {
     "origin": {"filters": (), "quantity": None},
     "catalog": {"stellar": None, "labels": None, "values": None},
     "coverage": {"reach_neighbors": 100, "strays": 2e-4, "edge": 0.05},
+    "ensemble": {"pooling": None},
     "blend": {"power_range": (0.4, 3.0)},
     "distilled": {"least_spread": 1e-3, "spread_scale": 10, "classes": None},
     "settings": {"atlas": "none"},

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
         shapes: The PDFs.
         points: Point estimates that do not follow from the PDFs, by name.
         spread: How far the predictor's own parts disagree, which becomes `zspread`.
-        columns: Any further columns for the PDF file.
+        columns: Any further columns for the PDF file. `flags` adds to the usual flags.
     """
 
     shapes: Shapes
@@ -74,7 +74,7 @@ def predict_batch(predictor: Predictor, batch: Batch, seed: int) -> PDFs:
         further = dict(zip(CLASS_COLUMNS, batch.atlas.classes.T, strict=True)) | dict(further)
     flags = missing * np.uint8(Flag.MISSING_BAND) | outside * np.uint8(Flag.OUTSIDE)
     columns |= {"id": ids, "zbest": zbest, "zspread": spread, "q_nn": neighbors.q_nn}
-    columns |= {**further, "flags": flags}
+    columns |= {**further, "flags": flags | further.get("flags", 0)}
     columns["p_outlier"] = shapes.outlier_mass(zbest, batch.quantity)
     return PDFs(shapes, {name: columns[name] for name in (*DESCRIPTIONS, *further)})
 

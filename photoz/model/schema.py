@@ -39,6 +39,7 @@ from photoz.model.classifier import Classifier
 from photoz.model.distilled import DistilledNetwork
 from photoz.model.ensemble import Ensemble
 from photoz.model.migrations import FORMAT_VERSION, migrate
+from photoz.model.pooling import Pooling
 from photoz.model.storage import Part, read_part, write_part
 from photoz.model.validation import ValidationTable
 from photoz.version import __version__
@@ -75,7 +76,8 @@ SCHEMA = {
         "stellar labels values",
     ),
     "origin": Stored(Origin, "name paths kind dereddened has_ids allowed filters quantity"),
-    "ensemble": Stored(Ensemble, "members blend grid neighbors best"),
+    "ensemble": Stored(Ensemble, "members blend grid neighbors best pooling"),
+    "pooling": Stored(Pooling, "exponents magnitudes trust outside fallback floor"),
     "blend": Stored(Blend, "gate power blur power_range"),
     "distilled": Stored(DistilledNetwork, "perceptron least_spread spread_scale classes"),
     "atlas alone": Stored(AtlasAlone, "best"),

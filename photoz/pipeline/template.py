@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from photoz.catalog.needs import Needs
 from photoz.catalog.source import open_catalog
 from photoz.core.errors import InputError
 from photoz.core.files import anchored, digest
@@ -21,6 +20,7 @@ from photoz.outputs.kinds import Kind
 from photoz.outputs.saving import new_file
 from photoz.pipeline.config import FORMAT_VERSION, TOP_LEVEL, SlurmOptions
 from photoz.training.atlas_choice import open_photometry
+from photoz.training.reweighting import open_target
 
 # The keys most often wanted, with values that show their form.
 EXAMPLES = {
@@ -76,8 +76,7 @@ def write_config(
     options, target_options = ReadOptions.pick(reading), ReadOptions.pick(reading, "target_")
     if train:
         training = open_catalog(train, options)
-        needs = Needs.of(next(training.chunks(rows=1)))
-        survey = open_catalog(target, target_options, needs=needs)
+        survey = open_target(target, reading, next(training.chunks(rows=1)))
     else:
         training = survey = open_photometry(target, target_options)
     folder = path.absolute().parent

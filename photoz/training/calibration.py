@@ -1,5 +1,7 @@
 """Fitting a `Blend` by the likelihood of the true redshifts under out-of-fold PDFs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from photoz.core.compiled import exp, kernel, single
@@ -25,8 +27,11 @@ def fit_calibration(
     densities = [density_at(*each[:3], redshift, blur, quantity) for each in mixtures]
     gate, _ = fit_gate(densities, context, weights)
     stacked = render(*pooled(mixtures, softmax(context @ gate.T)), grid, blur, quantity)
-    power, score = _fit_power(stacked, redshift / grid[1], context, _as_counts(weights))
-    return Blend(gate, power, blur), score - float(np.log(grid[1]))
+    logs = np.log(np.maximum(stacked, 1e-9, out=stacked), out=stacked)[None]
+    powers, score = fit_powers(
+        logs, redshift / grid[1], context, weights, lambda x: x.clip(*Blend.power_range)
+    )
+    return Blend(gate, powers[0], blur), score - float(np.log(grid[1]))
 
 
 def _as_counts(weights: np.ndarray) -> np.ndarray:
@@ -58,38 +63,76 @@ def fit_gate(
     return found.x.reshape(shape).astype(np.float32), -found.fun
 
 
-def _fit_power(
-    density: np.ndarray, places: np.ndarray, context: np.ndarray, weights: np.ndarray
+def fit_powers(
+    logs: np.ndarray,
+    places: np.ndarray,
+    context: np.ndarray,
+    weights: np.ndarray,
+    bounded: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[np.ndarray, float]:
-    """Newton's method: the log likelihood is concave in the power."""
-    logs = np.log(np.maximum(density, 1e-9, out=density), out=density)
-    below = places.astype(int).clip(0, logs.shape[1] - 2)
-    pair = np.take_along_axis(logs, below[:, None] + [0, 1], axis=1)
+    """The exponents t_k = powers_k . context that make a product of p_k ** t_k likeliest.
+
+    The log likelihood is concave in them, so a few steps of Newton's method find them.
+
+    Args:
+        logs: ln p_k on a uniform grid, float32 (factors, galaxies, points).
+        places: Where each true redshift lies, in steps of that grid.
+        context: (galaxies, columns), of which the first is constant.
+        weights: Of the galaxies.
+        bounded: Brings exponents, (factors, galaxies), into the range that prediction keeps to.
+
+    Returns:
+        The powers, (factors, columns); and the mean log probability of the truth's grid step.
+    """
+    (factors, rows, points), weights = logs.shape, _as_counts(weights)
+    below = places.astype(int).clip(0, points - 2)
+    low, high = logs[:, np.arange(rows), below], logs[:, np.arange(rows), below + 1]
     # A redshift that no member foresaw must not blunt every other PDF.
-    at_truth = np.maximum(pair[:, 0] + (places - below).clip(0, 1) * np.diff(pair)[:, 0], -8)
-    start = np.eye(context.shape[1])[0]
-    restraint = np.diag(POWER_RESTRAINT * (1 - 0.9 * start))
-    power, moments = start.copy(), np.empty((3, len(logs)), np.float32)
+    at_truth = np.maximum(low + (places - below).clip(0, 1) * (high - low), -8)
+    constant = np.tile(np.eye(context.shape[1])[0], factors)
+    restraint = np.diag(POWER_RESTRAINT * (1 - 0.9 * constant))
+    start = constant / factors
+    powers, total = start.copy(), np.empty(rows, np.float32)
+    means, covariances = np.empty((factors, rows), "f4"), np.empty((factors, factors, rows), "f4")
     for _ in range(4):
-        powers = (context @ power).clip(*Blend.power_range).astype(np.float32)
-        _tilted_moments(logs, powers, moments)
-        total, mean, variance = moments
-        slope = context.T @ (weights * (at_truth - mean)) - restraint @ (power - start)
-        power += np.linalg.solve(context.T * (weights * variance) @ context + restraint, slope)
-    score = np.average(powers * at_truth - np.log(total), weights=weights)
-    return power.astype(np.float32), float(score)
+        exponents = bounded(powers.reshape(factors, -1) @ context.T).astype(np.float32)
+        _tilted_moments(logs, exponents, total, means, covariances)
+        slope = ((weights * (at_truth - means)) @ context).ravel() - restraint @ (powers - start)
+        curvature = np.block(
+            [[context.T * (weights * x) @ context for x in row] for row in covariances]
+        )
+        powers += np.linalg.solve(curvature + restraint, slope)
+    score = np.average((exponents * at_truth).sum(axis=0) - np.log(total), weights=weights)
+    return powers.reshape(factors, -1).astype(np.float32), float(score)
 
 
 @kernel
-def _tilted_moments(logs: np.ndarray, powers: np.ndarray, moments: np.ndarray) -> None:
-    """The sum of p^power, and the mean and variance of ln p under it."""
-    for row in range(len(logs)):
-        total = first = second = single(0)
-        for at in range(logs.shape[1]):
-            value = logs[row, at]
-            tilted = exp(powers[row] * value)
-            total += tilted
-            first += tilted * value
-            second += tilted * value * value
-        moments[0, row], moments[1, row] = total, first / total
-        moments[2, row] = second / total - (first / total) ** 2
+def _tilted_moments(
+    logs: np.ndarray,
+    exponents: np.ndarray,
+    totals: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+) -> None:
+    """The sum of the product of p_k ** t_k, and the means and covariances of ln p_k under it."""
+    factors, rows, points = logs.shape
+    tilted = np.empty(points, np.float32)
+    for row in range(rows):
+        tilted[:] = 0
+        for k in range(factors):
+            for at in range(points):
+                tilted[at] += exponents[k, row] * logs[k, row, at]
+        total = single(0)
+        for at in range(points):
+            tilted[at] = exp(tilted[at])
+            total += tilted[at]
+        totals[row] = total
+        for k in range(factors):
+            for other in range(k + 1):
+                first = second = single(0)
+                for at in range(points):
+                    first += tilted[at] * logs[k, row, at]
+                    second += tilted[at] * logs[k, row, at] * logs[other, row, at]
+                means[k, row] = first / total
+                covariance = second / total - means[k, row] * means[other, row]
+                covariances[k, other, row] = covariances[other, k, row] = covariance

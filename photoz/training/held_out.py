@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from photoz.catalog.catalog import Catalog
 from photoz.core.quantity import Quantity
 from photoz.core.threads import ordered_map
-from photoz.estimators.member import NEIGHBORS, Batch, Member, Mixture, TrainingSet
+from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, Mixture, TrainingSet
 from photoz.estimators.prior import PRIOR
+from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.neighbors import NeighborIndex
 from photoz.model.blend import Blend, context
 from photoz.model.rendering import density_at
@@ -29,8 +30,10 @@ class FoldBatch(NamedTuple):
 
 
 class FoldSearch:
-    def __init__(self, data: TrainingSet, index: NeighborIndex) -> None:
-        self.data = data
+    def __init__(
+        self, data: TrainingSet, index: NeighborIndex, atlas: SurveyAtlas | None = None
+    ) -> None:
+        self.data, self.atlas = data, atlas
         self.others = [np.flatnonzero(data.fold != fold).astype("i4") for fold in range(data.folds)]
         self.count = min(NEIGHBORS, *map(len, self.others))
         self.indexes = [NeighborIndex.of(index.magnitudes[at], index.metric) for at in self.others]
@@ -39,7 +42,8 @@ class FoldSearch:
         """`seen` is an observation of the training galaxies `rows`, which are all in `fold`."""
         batch = Batch.of(seen, self.data.quantity, self.data.space, self.indexes[fold], self.count)
         neighbors = batch.neighbors._replace(rows=self.others[fold].take(batch.neighbors.rows))
-        return FoldBatch(fold, rows, replace(batch, neighbors=neighbors))
+        batch = replace(batch, neighbors=neighbors)
+        return FoldBatch(fold, rows, self.atlas.attach(batch) if self.atlas else batch)
 
     def draw(
         self,
@@ -88,6 +92,11 @@ class HeldOut:
         mixtures = [fits[part.fold].predict(part.batch)[:4] for part in self.parts]
         return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))
 
+    def atlas(self) -> Mixture:
+        """The atlas's PDFs, which the batches must hold."""
+        mixtures = [cast(AtlasFit, part.batch.atlas).mixture()[:4] for part in self.parts]
+        return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))
+
     def density(self, fits: list[Member]) -> np.ndarray:
         return density_at(*self.predict(fits)[:3], self.redshift)
 
@@ -119,10 +128,13 @@ class OutOfFoldPDFs:
     blur: float = 0.0
 
     @classmethod
-    def of(cls, fits: dict[str, list[Member]], galaxies: HeldOut, data: TrainingSet) -> Self:
+    def of(
+        cls, fits: dict[str, list[Member]], galaxies: HeldOut, data: TrainingSet, reach: float
+    ) -> Self:
+        """Predict with each fold's members. The grid goes at least to the redshift `reach`."""
         mixtures = list(ordered_map(galaxies.predict, fits.values()))
         varying = np.concatenate([context(part.batch) for part in galaxies.parts])
-        grid = _choose_grid(data.redshift, mixtures)
+        grid = _choose_grid(data.redshift, mixtures, reach)
         return cls(galaxies, dict(zip(fits, mixtures, strict=True)), varying, grid, data.quantity)
 
     def fit(self, rows: np.ndarray | slice = slice(None)) -> tuple[Blend, float]:
@@ -142,7 +154,7 @@ class OutOfFoldPDFs:
         trials = [replace(self, blur=blur) for blur in BLURS]
         return trials[np.argmax(list(ordered_map(lambda trial: trial.fit()[1], trials)))]
 
-    def without_idle_members(self) -> Self:
+    def without_idle_members(self, beside_atlas: bool) -> Self:
         """Drop the members that are not worth their time, the least useful first."""
         truth = self.galaxies.redshift
         kept = {
@@ -150,8 +162,10 @@ class OutOfFoldPDFs:
             for name, each in self.mixtures.items()
         }
 
+        atlas = [density_at(*self.galaxies.atlas()[:3], truth)] if beside_atlas else []
+
         def score(without: str | None = None) -> float:
-            densities = [density for name, density in kept.items() if name != without]
+            densities = [density for name, density in kept.items() if name != without] + atlas
             return fit_gate(densities, self.context, self.galaxies.weights)[1]
 
         best = score()
@@ -163,9 +177,9 @@ class OutOfFoldPDFs:
         return replace(self, mixtures={name: self.mixtures[name] for name in kept})
 
 
-def _choose_grid(redshift: np.ndarray, mixtures: list[Mixture]) -> np.ndarray:
+def _choose_grid(redshift: np.ndarray, mixtures: list[Mixture], reach: float) -> np.ndarray:
     """Wide enough for all but stray redshifts, and fine enough for the sharpest PDFs."""
-    top = 1.06 * min(redshift.max(), 1.6 * np.quantile(redshift, 0.999)) + 0.01
+    top = 1.06 * max(min(redshift.max(), 1.6 * np.quantile(redshift, 0.999)), reach) + 0.01
     spreads = (
         np.einsum("rg,rg->r", each.weights, np.abs(each.means - each.point[:, None]) + each.widths)
         for each in mixtures

@@ -1,7 +1,7 @@
 """The training set as the target would have seen it, and its weights to the target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +104,8 @@ def reweight(train: Any, target: Any, **options: Any) -> TrainingWeights:
 
 def open_target(target: Any, options: Mapping[str, Any], training: Catalog) -> Source:
     """Open a target, by the `target_` options, for the photometry that a training set has."""
-    return open_catalog(target, ReadOptions.pick(options, "target_"), needs=Needs.of(training))
+    needs = replace(Needs.of(training), any_filters=True)  # `train` can move it to the target's
+    return open_catalog(target, ReadOptions.pick(options, "target_"), needs=needs)
 
 
 def reweight_to(training: Catalog, target: Catalog | None, rng: np.random.Generator) -> Reweighted:

@@ -1,21 +1,27 @@
 """From fitted members to a calibrated stack, with every choice made out of fold."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from photoz.atlas.view import View
 from photoz.catalog.catalog import Catalog
 from photoz.core.quantity import REDSHIFT, Quantity
-from photoz.core.statistics import sigma68
+from photoz.core.sampling import random_rows
+from photoz.core.statistics import quantiles, sigma68
 from photoz.core.threads import ordered_map
-from photoz.estimators.member import NEIGHBORS, Member, TrainingSet
+from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, TrainingSet
 from photoz.estimators.prior import PRIOR, Prior
-from photoz.interface.options import Criterion, TrainOptions
-from photoz.model.blend import Blend
+from photoz.features.neighbors import NeighborIndex
+from photoz.interface.options import ATLAS, Criterion, TrainOptions
+from photoz.model.blend import Blend, context
 from photoz.model.ensemble import SUMMARY_POINTS, Ensemble
 from photoz.training.held_out import DEGRADED_WEIGHT, FoldBatch, FoldSearch, HeldOut, OutOfFoldPDFs
+from photoz.training.trust import TargetSample, fit_pooling
 
 TUNING_ROWS, CALIBRATION_ROWS = 8_000, 30_000
+TARGET_ROWS, BEYOND_GRID = 4_000, 1e-3
 COMPANY = 0.3  # the weight of each other member while one is tuned
 # Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
 # more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
@@ -44,7 +50,28 @@ def stack_members(
     seen: Catalog,
     weights: np.ndarray,
     settings: TrainOptions,
+    target: Catalog | None,
+    index: NeighborIndex,
+    spectra_view: View | None,
 ) -> Stacked:
+    """Tune the members, stack and calibrate them, and pool them with the atlas if it is a member.
+
+    Args:
+        data: The training set.
+        fits: Each member, without each fold in turn and last with all.
+        search: Gives held-out galaxies their neighbours, and any atlas's answers.
+        seen: One observation of the training galaxies, at the target's depths.
+        weights: Their weights to the target.
+        settings: The user's choices.
+        target: A sample of the target, if there is one.
+        index: All the training galaxies' magnitudes.
+        spectra_view: The atlas as it was fitted to the spectra, if it is a member.
+    """
+    survey, reach = None, 0.0
+    if spectra_view and search.atlas:
+        galaxies = (target or seen)[random_rows(len(target or seen), TARGET_ROWS)]
+        batch = search.atlas.attach(Batch.of(galaxies, data.quantity, data.space, index, NEIGHBORS))
+        survey, reach = TargetSample(batch, spectra_view) if target else None, _reach(batch)
     rng = np.random.default_rng([data.seed, 1])
 
     fits = fits | {PRIOR: [Prior.fit(data.redshift, weights)] * (data.folds + 1)}
@@ -53,10 +80,10 @@ def stack_members(
     usual = search.draw(CALIBRATION_ROWS, seen.__getitem__, weights, rng)
     degraded = search.draw_degraded(weights, rng)
     stacked = {name: fits[name] for name in (*settings.learners, PRIOR)}
-    out_of_fold = OutOfFoldPDFs.of(stacked, usual.joined(degraded, DEGRADED_WEIGHT), data)
+    out_of_fold = OutOfFoldPDFs.of(stacked, usual.joined(degraded, DEGRADED_WEIGHT), data, reach)
     if data.across_fields:
         out_of_fold = out_of_fold.with_best_blur()
-    out_of_fold = out_of_fold.without_idle_members()
+    out_of_fold = out_of_fold.without_idle_members(bool(spectra_view))
     # Odd folds are judged by a calibration on the even ones, and even by odd.
     odd = out_of_fold.galaxies.folds % 2 == 1
     subsets = [rows if rows.any() else ~rows for rows in (odd, ~odd, odd | ~odd)]
@@ -67,21 +94,37 @@ def stack_members(
         neighbors = 1 if set(members) <= {"network", "forest", PRIOR} else NEIGHBORS
         return Ensemble(members, blend, out_of_fold.grid, neighbors)
 
+    shares = dict.fromkeys(settings.learners, 0.0) | out_of_fold.mean_shares(whole)
+    gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
+    final = ensemble(
+        data.folds, replace(whole, power=gain * whole.power, blur=FINAL_BLUR * whole.blur)
+    )
     ensembles = [ensemble(fold, crossed[fold % 2]) for fold in range(data.folds)]
+    if spectra_view:
+        pooling = fit_pooling(out_of_fold, whole, final, survey)
+        ensembles = [replace(each, pooling=pooling) for each in ensembles]
+        final = replace(
+            final,
+            pooling=replace(pooling, exponents=pooling.exponents * np.array([[gain], [1]], "f4")),
+        )
+        powers = pooling.powers(batch, context(batch))
+        ours = float((powers[0] / powers.sum(axis=0)).mean())
+        shares = {name: ours * share for name, share in shares.items()} | {ATLAS: 1 - ours}
     best = single_best(
-        _points(ensembles, usual, data),
+        _points(ensembles, usual),
         usual.redshift,
         usual.weights,
         settings.criterion,
         data.quantity,
     )
-    shares = dict.fromkeys(settings.learners, 0.0) | out_of_fold.mean_shares(whole)
-    gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
-    whole = replace(whole, power=gain * whole.power, blur=FINAL_BLUR * whole.blur)
-    *held_out, final = (
-        replace(each, best=best) for each in [*ensembles, ensemble(data.folds, whole)]
-    )
+    *held_out, final = (replace(each, best=best) for each in [*ensembles, final])
     return Stacked(final, held_out, fits, shares)
+
+
+def _reach(batch: Batch) -> float:
+    """The redshift below which the atlas puts nearly all of these galaxies."""
+    weights, means, widths = cast(AtlasFit, batch.atlas).gaussians.reshape(3, -1)
+    return float(quantiles(means + widths, [1 - BEYOND_GRID], weights)[0])
 
 
 def _tune(fits: Fits, tuning: HeldOut, stacked: tuple[str, ...]) -> Fits:
@@ -95,10 +138,12 @@ def _tune(fits: Fits, tuning: HeldOut, stacked: tuple[str, ...]) -> Fits:
     return dict(zip(fits, ordered_map(tune, fits), strict=True))
 
 
-def _points(ensembles: list[Ensemble], usual: HeldOut, data: TrainingSet) -> dict[str, np.ndarray]:
+def _points(ensembles: list[Ensemble], usual: HeldOut) -> dict[str, np.ndarray]:
     def estimate(part: FoldBatch) -> dict[str, np.ndarray]:
         shapes, points, *_ = ensembles[part.fold].estimate(part.batch)
         summaries = shapes.summaries(np.full(len(shapes), 0.5))
+        # One member's own estimate would not give way to the atlas's where the spectra end.
+        points = {} if ensembles[part.fold].pooling else points
         return {name: summaries[name] for name in SUMMARY_POINTS} | points
 
     parts = list(ordered_map(estimate, usual.parts))

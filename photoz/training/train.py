@@ -8,7 +8,8 @@ import numpy as np
 from isal import isal_zlib
 from threadpoolctl import threadpool_limits
 
-from photoz.catalog.catalog import Catalog
+from photoz.atlas.view import View
+from photoz.catalog.catalog import STAR, Catalog
 from photoz.catalog.needs import Needs, conform
 from photoz.catalog.source import Source, read_catalog, sample_target
 from photoz.core.errors import InputError, flag
@@ -31,8 +32,8 @@ from photoz.model.rendering import density_at
 from photoz.model.survey_sample import photometry_of
 from photoz.model.validation import MOST_PDFS, ValidationTable
 from photoz.pdfs.grid import GridPDFs
-from photoz.training.atlas_choice import chosen_atlas, is_usable, open_photometry
-from photoz.training.atlas_training import self_calibrated, tuned, with_shortcut
+from photoz.training.atlas_choice import chosen_atlas, open_photometry
+from photoz.training.atlas_training import self_calibrated, tune, with_shortcut
 from photoz.training.classification import fit_classifier
 from photoz.training.folds import find_groups
 from photoz.training.held_out import FoldSearch
@@ -100,48 +101,55 @@ def _without_spectra(
     survey = open_photometry(target, ReadOptions.pick(options, "target_"))
     sample = observed_bands(sample_target(survey, settings.seed))
     model = _of_atlas(self_calibrated(shipped, sample), sample, settings)
-    model.record["training_files"] = {}
-    return model, survey
+    return with_shortcut(model, sample), survey
 
 
 def _with_spectra(
     catalog: Any, target: Any, options: dict[str, Any], settings: TrainOptions
 ) -> tuple[Model, Source | None]:
-    whole = read_catalog(catalog, **ReadOptions.pick(options).changed())
-    shipped = chosen_atlas(settings)
-    fewest = (
-        1 if shipped and ATLAS in settings.members and whole.values is None else FEWEST_GALAXIES
+    whole, shipped = (
+        read_catalog(catalog, **ReadOptions.pick(options).changed()),
+        chosen_atlas(settings),
     )
+    could_do_alone = shipped and ATLAS in settings.members and whole.values is None
+    fewest = 1 if could_do_alone else FEWEST_GALAXIES
     known, quantity = known_values(whole, fewest)
-    known = observed_bands(known) if len(known) >= FEWEST_GALAXIES else known
-    distinct = without_repeats(known, find_groups(known))
-    needs = {"galaxy of their own (repeats count once)": distinct}
-    spectra = known[usable_rows(known, fewest, **needs)]
-    survey = None if target is None else open_target(target, options, spectra)
+    given = observed_bands(whole[known]) if known.sum() >= FEWEST_GALAXIES else whole[known]
+    distinct = without_repeats(given, find_groups(given))
+    used = known.copy()
+    used[known] = usable_rows(
+        given, fewest, **{"galaxy of their own (repeats count once)": distinct}
+    )
+    survey = None if target is None else open_target(target, options, given)
     sample = sample_target(survey, settings.seed) if survey else None
 
-    atlas = None
-    if shipped and not quantity.scaling:
-        atlas = tuned(shipped, spectra, sample)
-    elif shipped and is_usable(spectra.filters):  # for the classes alone
-        atlas = self_calibrated(shipped, sample or spectra)
+    labelled_stars = np.zeros_like(used) if whole.labels is None else whole.labels == STAR
+    taught = (used | labelled_stars) & (whole.values is None)
+    tuned = tune(shipped, conform(whole, Needs.of(given)), taught, sample)
+    spectra = tuned.training[used]
+    if quantity.scaling:
+        spectra = replace(spectra, redshift=quantity.to_working(np.asarray(spectra.values)))
     if len(spectra) >= FEWEST_GALAXIES and settings.learners:
-        model = fit_model(spectra, sample, settings, quantity, atlas)
-        model.training = model.training and replace(model.training, repeats=known.flux[~distinct])
-    elif atlas and not quantity.scaling:
-        model = _of_atlas(atlas, sample or spectra, settings)
-        model.record["rows"] = len(spectra)
+        model = fit_model(spectra, sample, settings, quantity, tuned.atlas, tuned.spectra_view)
+        # The galaxies that were trained on are known by their fluxes as the file has them.
+        moved = not np.array_equal(spectra.flux, given.flux[distinct], equal_nan=True)
+        repeats = given.flux[moved | ~distinct]
+        model.training = model.training and replace(model.training, repeats=repeats)
+    elif tuned.atlas and tuned.spectra_view:
+        model = _of_atlas(tuned.atlas, sample or spectra, settings)
     else:
         raise InputError(
             f"{whole.origin.name} has {len(spectra):,} usable galaxies, and no atlas applies to "
             f"it. Give {FEWEST_GALAXIES} or more, with --members that learn from them; or name "
             f"the bands' --filters (likely: {', '.join(likely_instruments(spectra.bands))})."
         )
-    _add_classifier(model, conform(whole, model.needs), sample)
+    model = with_shortcut(replace(model, zero_points=tuned.zero_points), sample or spectra)
+    _add_classifier(model, tuned.training, sample)
     model.record.update(
-        repeats=len(known) - len(spectra),
+        rows=len(spectra),
+        repeats=len(given) - len(spectra),
         training_files={path: checksum(path) for path in whole.origin.paths},
-        rows_left_out=len(whole) - len(known),
+        rows_left_out=len(whole) - len(given),
     )
     return model, survey
 
@@ -152,11 +160,11 @@ def _of_atlas(atlas: SurveyAtlas, target: Catalog, settings: TrainOptions) -> Mo
     record = {
         "version": __version__,
         "rows": 0,
+        "training_files": {},
         "weighted": False,
         "best_estimator": AtlasAlone.best,
         "stacking_weights": {ATLAS: 1.0},
     }
-    atlas = with_shortcut(atlas, space, target, settings.seed)
     parts = space, AtlasAlone(), None, None, settings, record
     return Model(Needs.of(target), REDSHIFT, *parts, atlas=atlas, sample=photometry_of(target))
 
@@ -185,6 +193,7 @@ def fit_model(
     settings: TrainOptions,
     quantity: Quantity = REDSHIFT,
     atlas: SurveyAtlas | None = None,
+    spectra_view: View | None = None,
 ) -> Model:
     """Train on galaxies that are all usable, whose `redshift` is the quantity's working value."""
     fitters = {name: fitter(name) for name in (*settings.learners, BASELINE)}
@@ -197,8 +206,11 @@ def fit_model(
             log.info("Training %s on %s galaxies.", name, f"{len(catalog):,}")
             fits[name] = fit(data)
         log.info("Stacking and calibrating, out of fold.")
-        search, weights = FoldSearch(data, reweighted.index), reweighted.weights
-        stacked = stack_members(data, fits, search, seen, weights.values, settings)
+        search, weights = FoldSearch(data, reweighted.index, atlas), reweighted.weights
+        view = spectra_view if ATLAS in settings.members else None
+        stacked = stack_members(
+            data, fits, search, seen, weights.values, settings, target, reweighted.index, view
+        )
         table = _table(catalog, reweighted, seen, stacked, search, rng)
     record = {
         "version": __version__,
@@ -237,8 +249,12 @@ def _table(
         fold, _, batch = search.part(data.fold[rows[0]], rows, seen[rows])
         pdfs = predict_batch(stacked.held_out[fold], batch, data.seed)
         columns = pdfs.columns
-        for name in stacked.fits.keys() - {PRIOR}:
-            mixture = stacked.fits[name][fold].predict(batch)
+        mixtures = {
+            name: stacked.fits[name][fold].predict(batch) for name in stacked.fits.keys() - {PRIOR}
+        }
+        if batch.atlas and stacked.final.pooling:
+            mixtures[ATLAS] = batch.atlas.mixture()
+        for name, mixture in mixtures.items():
             columns[f"z_{name}"] = mixture.point
             columns[f"log_density_{name}"] = np.log(density_at(*mixture[:3], data.redshift[rows]))
         return columns, pdfs.shapes[keeps_pdf[rows]]

@@ -55,10 +55,8 @@ def observed_bands(catalog: Catalog) -> Catalog:
     return conform(catalog, replace(Needs.of(catalog), bands=bands))
 
 
-def known_values(catalog: Catalog, fewest: int) -> tuple[Catalog, Quantity]:
-    """The galaxies whose redshift, or other quantity, is known; and that quantity.
-
-    The catalogue's `redshift` is then the quantity's working value.
+def known_values(catalog: Catalog, fewest: int) -> tuple[np.ndarray, Quantity]:
+    """A mask of the galaxies whose redshift, or other quantity, is known; and that quantity.
 
     Raises:
         InputError: If they are fewer than `fewest`, or their values cannot be learnt.
@@ -80,15 +78,14 @@ def known_values(catalog: Catalog, fewest: int) -> tuple[Catalog, Quantity]:
             f"of it: name the right column with {flag('quantity' if column else 'redshift')}."
         )
     if not column:
-        return catalog[usable], REDSHIFT
+        return usable, REDSHIFT
     size = np.quantile(np.abs(values), 0.999)
     if not 1 / LARGEST_VALUE < size < LARGEST_VALUE or values.std() < FINEST_SPREAD * size:
         raise InputError(
             f"{column} of {name} is about {size:.3g}, give or take {values.std():.3g}, which "
             "single precision cannot hold: learn its logarithm, or subtract a constant."
         )
-    quantity = Quantity.fit(column, values)
-    return replace(catalog[usable], redshift=quantity.to_working(values)), quantity
+    return usable, Quantity.fit(column, values)
 
 
 def labelled_objects(catalog: Catalog) -> Catalog | None:

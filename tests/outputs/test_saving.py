@@ -211,7 +211,8 @@ def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
 
 
 def test_a_protected_output_that_is_up_to_date_stops_no_run(folder):
-    text = "train = 'train.parquet'\ntarget = 'target.parquet'\nmembers = ['knn']\natlas = 'none'\ndistil = false\n"
+    text = "train = 'train.parquet'\ntarget = 'target.parquet'\n"
+    text += "members = ['knn']\natlas = 'none'\ndistil = false\n"
     put(folder / "run.toml", text.encode() + b"overwrite = true")
     put(folder / "output/model.h5")
     assert main(["run", "run.toml", "--train-only"]) == 0

@@ -17,7 +17,8 @@ UP_TO_THE_PDFS = ["train", "distil", "predict"]
 @pytest.fixture
 def quick(catalog_files, tiles):
     """The lines of a config that trains quickly."""
-    return f"train = '{catalog_files[0]}'\ntarget = 'tiles'\nmembers = ['knn']\natlas = 'none'\nfolds = 2\n"
+    quick = "members = ['knn']\natlas = 'none'\nfolds = 2\n"
+    return f"train = '{catalog_files[0]}'\ntarget = 'tiles'\n{quick}"
 
 
 def test_every_stage_runs_once(write_config, tmp_path):

@@ -1,0 +1,68 @@
+"""How the members' PDF and the atlas's become one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photoz.core.compiled import exp, kernel, log, single
+from photoz.core.errors import require
+from photoz.estimators.member import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Pooling:
+    """A weighted geometric mean of the members' stacked PDF m and the atlas's PDF a.
+
+        p(z) is proportional to (m(z) + floor) ** s * (a(z) + floor) ** t,
+        with (s, t) = trust * (exponents c) + (1 - trust) * fallback
+
+    Here c is the galaxy's context, as in `Blend`. The exponents are right where the spectra are a
+    fair sample of the target, and the trust, from 0 to 1, says how far they are.
+
+    Attributes:
+        exponents: (2, context_size).
+        magnitudes: Rising magnitudes in the reference band.
+        trust: The trust at each of them. It is linear in between, and constant beyond.
+        outside: A factor on the trust, for a galaxy outside the training set.
+        fallback: The exponents with no trust.
+        floor: A density so low that neither PDF can rule out the other's redshifts wholly.
+    """
+
+    exponents: np.ndarray
+    magnitudes: np.ndarray
+    trust: np.ndarray
+    outside: float = 0.3
+    fallback: tuple[float, float] = (0.05, 0.92)
+    floor: float = 1e-4
+
+    def powers(self, batch: Batch, context: np.ndarray) -> np.ndarray:
+        """Each galaxy's s and t, float32 (2, galaxies)."""
+        trust = np.interp(batch.brightness, self.magnitudes, self.trust)
+        trust[batch.neighbors.outside] *= self.outside
+        powers = bounded(np.einsum("kc,rc->kr", self.exponents, context))
+        return (trust * powers + np.outer(self.fallback, 1 - trust)).astype(np.float32)
+
+    def check(self, context_size: int) -> None:
+        """Raise InputError if the stored arrays do not fit each other."""
+        require(self.exponents.shape == (2, context_size) and self.floor > 0, "the pooling")
+        require(self.magnitudes.shape == self.trust.shape == (self.trust.size,), "the trust")
+        require(self.trust.size and len(self.fallback) == 2, "the trust")
+
+
+def bounded(powers: np.ndarray) -> np.ndarray:
+    """Pairs of exponents, (2, galaxies), with neither below 0 and their sum from 0.5 to 2.5."""
+    total = powers.sum(axis=0).clip(0.5, 2.5)
+    first = powers[0].clip(0, total)
+    return np.stack([first, total - first])
+
+
+@kernel
+def multiply_powers(
+    members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, floor: float
+) -> None:
+    """Turn the members' densities, (galaxies, points), into the unnormalised p."""
+    for row in range(len(members)):
+        first, second = powers[0, row], powers[1, row]
+        for at in range(members.shape[1]):
+            logs = first * log(members[row, at] + single(floor))
+            members[row, at] = exp(logs + second * log(atlas[row, at] + single(floor)))
