@@ -14,6 +14,7 @@ ATLAS = "atlas"  # as a member
 POSITION_UNITS = ("deg", "rad", "hours")
 MOST_SIMULATED_ROWS = 20_000_000
 MOST_BINS = 100
+_CURVE_FILES = r"(?<==)([^,]*/[^,]*|[^,]+\.(txt|dat|csv|tsv|asc|par|res|pb|filter|ecsv))(?=,|$)"
 
 Criterion = Literal["sigma68", "bias", "outliers"]
 Allowance = Literal["missing-bands", "kind", "dereddening", "filters", "misfit"]
@@ -51,7 +52,7 @@ class ReadOptions(Options):
     filters: str | None = option(
         None,
         "The bands' instruments, or files of their curves: decam, or hsc,vista,u=u.txt.",
-        path=r"(?<==)([^,]*/[^,]*|[^,]+\.(txt|dat|csv|tsv|asc|par|res|pb|filter|ecsv))(?=,|$)",
+        path=_CURVE_FILES,
     )
     redshift: str | None = option(None, "Column of true redshifts, or 'none'.")
     class_: str | None = option(None, "Column of true classes: galaxy, star or quasar (or qso).")
@@ -174,18 +175,32 @@ class TrainOptions(SeedOptions):
 
 @dataclass(frozen=True)
 class SimulateOptions(SeedOptions):
-    """The size of a simulated survey."""
+    """The size, bands and depth of a simulated survey."""
 
     train: int = option(10_000, "Galaxies with spectra.", within=(1, MOST_SIMULATED_ROWS))
     target: int = option(50_000, "Galaxies of the survey.", within=(1, MOST_SIMULATED_ROWS))
-    bands: int = option(5, "5 for DECam grizY, or 9 to add u, J, H and Ks.")
+    filters: str | None = option(
+        None,
+        "Instruments or curves to observe through: lsst,euclid. Default: DECam.",
+        path=_CURVE_FILES,
+    )
+    bands: int | tuple[str, ...] | None = option(
+        None, "5 for grizY, 9 to add u, J, H and Ks, or names. Default: 5, or all of the filters'."
+    )
+    depth: float | None = option(
+        None,
+        "The 10σ magnitude in the band nearest to i. The others move with it.",
+        within=(17, 32),
+    )
     shallower: float = option(
         0.0, "Magnitudes by which the survey is shallower than the spectra.", within=(0, 3)
     )
 
     def check(self) -> None:
-        if self.bands not in (5, 9):
-            raise InputError(f"--bands is {self.bands}: give 5 or 9.")
+        if isinstance(self.bands, int) and self.bands not in (5, 9):
+            raise InputError(f"--bands is {self.bands}: give 5, 9, or names such as g,r,i.")
+        if isinstance(self.bands, tuple):
+            object.__setattr__(self, "bands", tuple(dict.fromkeys(map(str.lower, self.bands))))
 
 
 @dataclass(frozen=True)

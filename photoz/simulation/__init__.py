@@ -1,1 +1,1 @@
-"""The example catalogue: model galaxies seen through real filters, with a survey's noise."""
+"""The example catalogue: galaxies of the atlas, seen through real filters with a survey's noise."""

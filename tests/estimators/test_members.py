@@ -96,5 +96,7 @@ def test_weights_enter_the_fit(name, world):
     data, batch, _, _ = world
     heavy = np.arange(len(data.redshift)) % 2 == 0
     redshift, weight = np.where(heavy, 0.3, 0.9), np.where(heavy, 1.99, 0.01)
+    # On two exact values, a network may shrink its Gaussians onto either and miss the other.
+    redshift += np.random.default_rng(0).normal(0, 0.03, len(heavy))
     data = replace(data, redshift=redshift.astype("f4"), weight=weight.astype("f4"))
     assert np.median(fitter(name)(data)[-1].predict(batch).point) == pytest.approx(0.3, abs=0.05)

@@ -11,15 +11,15 @@ from astropy.table import Table
 
 import photoz
 from photoz import InputError
+from photoz.core.tables import take_rows
 
 FORMS = {"negative": lambda z: -20 - 3 * z, "huge": lambda z: 10 ** (22 + 3 * z)}
 
 
 @pytest.fixture(scope="module", params=FORMS)
 def run(request, simulated):
-    training, target = (
-        {**each, "mass": FORMS[request.param](each["redshift"])} for each in simulated
-    )
+    near = (take_rows(each, each["redshift"] < 1.4) for each in simulated)  # or the tail overflows
+    training, target = ({**each, "mass": FORMS[request.param](each["redshift"])} for each in near)
     model = photoz.train(training, target, quantity="mass", atlas="none", members="forest", folds=3)
     return model.predict(target), target
 

@@ -113,7 +113,8 @@ def test_bins_that_the_training_set_lacks_get_the_true_means_too(pdfs, simulated
         result = photoz.nz(pdfs, bin_on=numbers, truth=target)
         errors = np.hypot(result.direct.mean_error, result.true.mean_error)
         assert (np.abs(result.direct.mean - result.true.mean) < 3 * errors).all()
-        assert result.direct.width == pytest.approx(result.true.width, rel=0.3)
+        # A bin's width rests on its few galaxies beyond z = 2.
+        assert result.direct.width == pytest.approx(result.true.width, rel=0.4)
         assert errors.max() < 0.05 and any(each.name == "bins" for each in result.checks)
 
 

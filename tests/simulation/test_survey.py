@@ -3,9 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.stats import ks_2samp
 
-from photoz import InputError, simulate
+from photoz import InputError, read_catalog, simulate
+from photoz.filters.resolve import resolve_filters
 from photoz.interface.options import MOST_SIMULATED_ROWS
-from photoz.simulation.survey import DES, spectroscopic_rate
+from photoz.simulation.survey import spectroscopic_rate
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +33,20 @@ def test_the_seed_fixes_the_galaxies_whatever_the_other_sets_size():
     assert not np.isin(first[1]["redshift"], other[1]["redshift"]).any()
 
 
-@pytest.mark.parametrize("band", "gry")
-def test_depths_are_those_of_des(large, band):
-    assert depth(large[1], band) == pytest.approx(DES[band].depth, abs=0.15)
+def test_threads_change_nothing():
+    np.testing.assert_equal(*(tuple(simulate(10, 150_000, threads=n)) for n in (1, 3)))
+
+
+@pytest.mark.parametrize(("band", "expected"), [("g", 24.7), ("r", 24.4), ("y", 21.7)])
+def test_depths_are_those_of_des(large, band, expected):
+    assert depth(large[1], band) == pytest.approx(expected, abs=0.15)
+
+
+def test_a_deeper_survey_sees_further(large):
+    _, deep = simulate(1, 20_000, depth=26)
+    assert depth(deep, "g") == pytest.approx(26.9, abs=0.15)
+    assert np.median(deep["mag_i"]) == pytest.approx(np.median(large[1]["mag_i"]) + 2.2, abs=0.05)
+    assert np.median(deep["redshift"]) > np.median(large[1]["redshift"]) + 0.15
 
 
 def test_only_the_target_is_made_shallower():
@@ -52,14 +64,38 @@ def test_the_training_set_is_biased_and_its_true_weights_undo_that(large):
     train, target = large
     assert ks_2samp(train["mag_i"], target["mag_i"]).statistic > 0.3
     assert train["redshift"].mean() < target["redshift"].mean() - 0.08
-    weighted = np.average(train["redshift"], weights=1 / spectroscopic_rate(train["mag_i"]))
+    weighted = np.average(train["redshift"], weights=1 / spectroscopic_rate(train["mag_i"], 23.8))
     assert weighted == pytest.approx(target["redshift"].mean(), abs=0.005)
 
 
-def test_nine_bands_are_finite():
-    _, target = simulate(1, 5000, bands=9)
-    assert sum(name.startswith("mag_") for name in target) == 9
+@pytest.mark.parametrize(
+    ("options", "bands"),
+    [
+        ({}, "g r i z y"),
+        ({"bands": 9}, "u g r i z y j h ks"),
+        ({"bands": "z,G"}, "g z"),
+        ({"filters": "hsc"}, "g r i z y"),
+        ({"filters": "lsst,euclid"}, "u g r vis i z y euclid_y j h"),
+        ({"filters": "wise,b=hst.f435w"}, "b w1 w2"),
+        ({"filters": "jwst", "bands": "f444w,f090w"}, "f090w f444w"),
+    ],
+)
+def test_the_columns_are_finite_and_read_back_through_the_same_filters(options, bands):
+    _, target = simulate(1, 5000, **options)
+    photometry = [f"{kind}_{band}" for band in bands.split() for kind in ("mag", "magerr")]
+    assert list(target) == ["id", *photometry, "redshift"]
     assert all(np.isfinite(column).all() for column in target.values())
+    catalog = read_catalog(target, filters=options.get("filters", "decam,2mass"))
+    assert catalog.bands == tuple(bands.split())
+    assert len({each.curve for each in catalog.filters} - {None}) == len(catalog.bands)
+    assert np.isfinite(catalog.redshift).all()
+
+
+def test_a_users_curve_gives_the_magnitudes_of_the_filter_that_it_copies(tmp_path):
+    (g,) = resolve_filters("decam", ["g"])
+    np.savetxt(tmp_path / "mine.txt", np.transpose(g.throughput()))
+    _, target = simulate(1, 5000, filters=f"decam,mine={tmp_path / 'mine.txt'}")
+    assert np.median(target["mag_mine"] - target["mag_g"]) == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +106,13 @@ def test_nine_bands_are_finite():
         {"seed": -1},
         {"bands": 6},
         {"shallower": -1},
+        {"bands": "g,q"},
+        {"filters": "nowhere"},
+        {"filters": "wise", "bands": "w1,w4"},
+        {"depth": 40},
     ],
 )
-def test_bad_sizes_are_refused_by_name(bad):
+def test_bad_options_are_refused_by_name(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         simulate(**bad)
 

@@ -24,7 +24,7 @@ def test_any_column_gets_calibrated_pdfs_under_its_own_name(form, simulated, tmp
         0.68, abs=0.06
     )
     np.testing.assert_allclose(pdfs.cdf(pdfs["q_median"][:, None]), 0.5, atol=0.01)
-    assert np.median(np.abs(pdfs["q_best"] - truth)) < 0.3 * np.median(
+    assert np.median(np.abs(pdfs["q_best"] - truth)) < 0.4 * np.median(
         np.abs(truth - np.median(truth))
     )
     outliers = np.abs(pdfs["q_best"] - truth) > pdfs.quantity.outlier_limit

@@ -23,7 +23,7 @@ def test_galaxies_measured_again_count_once(catalogs, copied, copies):
     repeated = replace(catalogs[0][rows], ids=np.arange(len(rows)))
     repeated.flux[1500:] *= np.random.default_rng(0).lognormal(0, 0.002, (len(rows) - 1500, 5))
     counts = np.bincount(rows[kept(repeated)])
-    assert (counts > 1).sum() <= 0.01 * copied and (counts == 0).sum() < 8
+    assert (counts > 1).sum() <= max(1, 0.01 * copied) and (counts == 0).sum() < 8
 
 
 def test_of_two_rows_at_one_place_the_deeper_is_kept(catalogs):

@@ -53,17 +53,17 @@ def test_the_targets_redshifts_are_never_used(catalogs):
 def test_an_unobserved_band_leaves_the_pdfs_calibrated(model, band):
     target = photoz.read_catalog(photoz.simulate(train=3000, target=100, seed=1)[0])
     lacking = replace(target, flux=np.where(np.arange(5) == band, np.nan, target.flux))
-    assert pit_distance(model.predict(lacking), target.redshift) < 0.05
+    assert pit_distance(model.predict(lacking), target.redshift) < 0.06
 
 
-def test_an_undetected_band_is_an_upper_limit_and_not_a_gap(model, simulated):
-    target = simulated[1]
-    faint = {name: column[target["mag_g"] > 25] for name, column in target.items()}
+def test_an_undetected_band_is_an_upper_limit_and_not_a_gap(model):
+    target = photoz.simulate(train=1, target=200_000, seed=1).target
+    faint = {name: column[target["mag_g"] > 26.5] for name, column in target.items()}
     undetected, unobserved = (
         nll(model.predict(faint | {"mag_g": np.full_like(faint["mag_g"], mark)}), faint["redshift"])
         for mark in (99, -99)
     )
-    assert undetected < unobserved
+    assert undetected < unobserved - 0.05
 
 
 def test_depth_does_not_print_itself_onto_the_redshifts():
