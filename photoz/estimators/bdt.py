@@ -30,6 +30,12 @@ LOCATION = {
     "num_iterations": 160,
     "min_data_in_leaf": 10,
 }
+CORRECTION = LOCATION | {
+    "alpha": 0.3,
+    "learning_rate": 0.1,
+    "num_iterations": 70,
+    "min_data_in_leaf": 20,
+}
 SCALE = {
     "objective": "l2",
     "learning_rate": 0.15,
@@ -52,8 +58,33 @@ class Boosted:
         require(self.trees.value.ndim == 1, "bdt")
 
 
+@dataclass(frozen=True, eq=False)
+class FromAtlas:
+    """The atlas's median, which is the last input, and the trees' correction to it."""
+
+    correction: Boosted
+
+    def __call__(self, tree_inputs: np.ndarray) -> np.ndarray:
+        return tree_inputs[:, -1] + self.correction(tree_inputs)
+
+    def check(self, columns: int) -> None:
+        """Raise InputError if it does not fit this many columns."""
+        self.correction.check(columns)
+
+
 def fit_bdt(data: TrainingSet) -> list[Member]:
-    return fit_with_residuals(data, partial(boost, LOCATION), partial(boost, SCALE))
+    """The `Fitter` of the boosted trees.
+
+    Steps are slow to build a smooth trend. So where the atlas gives one, they start from it.
+    """
+
+    def correct(
+        inputs: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int
+    ) -> FromAtlas:
+        return FromAtlas(boost(CORRECTION, inputs, values - inputs[:, -1], weights, seed))
+
+    location = correct if data.has_atlas_redshifts else partial(boost, LOCATION)
+    return fit_with_residuals(data, location, partial(boost, SCALE))
 
 
 def boost(

@@ -29,7 +29,10 @@ def fit_linear(data: TrainingSet) -> list[Member]:
     from sklearn.linear_model import Ridge
 
     def fit(inputs: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: int) -> Plane:
-        ridge = Ridge().fit(inputs.astype(float), values, weights)
-        return Plane(ridge.coef_.astype(np.float32), float(ridge.intercept_))
+        # With the atlas's summaries it would be no plain baseline, so they get no slope.
+        plain, slopes = inputs.shape[1] - data.space.atlas_inputs, np.zeros(inputs.shape[1], "f4")
+        ridge = Ridge().fit(inputs[:, :plain].astype(float), values, weights)
+        slopes[:plain] = ridge.coef_
+        return Plane(slopes, float(ridge.intercept_))
 
     return fit_with_residuals(data, fit)

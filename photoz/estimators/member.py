@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from photoz.core.threads import ordered_map
 from photoz.features.depths import Depths
 from photoz.features.neighbors import NeighborIndex, Neighbors
 from photoz.features.space import FeatureSpace
+from photoz.pdfs.mixture import MixturePDFs
 
 NEIGHBORS = 48  # one search serves every member, and Q_NN
 MOST_TREE_ROWS = 100_000
+ATLAS_INPUTS = 4
 
 Result = TypeVar("Result")
 
@@ -38,6 +40,17 @@ class AtlasFit(NamedTuple):
         """The PDFs as a member would give them, with their means as the point estimates."""
         weights, means, widths = self.gaussians
         return Mixture(weights, means, widths, np.einsum("rg,rg->r", weights, means))
+
+    def summaries(self) -> np.ndarray:
+        """What other members learn from, (objects, ATLAS_INPUTS), all in ln(1 + z).
+
+        They are the two ends of each PDF's central 90%, the log of the width of its central half,
+        and last its median.
+        """
+        levels = np.array([0.05, 0.95, 0.25, 0.75, 0.5])
+        found = np.log1p(MixturePDFs.from_components(*self.gaussians).quantile(levels).clip(0))
+        found[:, 3] = np.log(found[:, 3] - found[:, 2] + 1e-3)
+        return found[:, [0, 1, 3, 4]].astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +104,11 @@ class Batch:
 
     @cached_property
     def tree_inputs(self) -> np.ndarray:
-        """The inputs, with the sums of them that trees need."""
-        return self.space.tree_inputs(self.inputs)
+        """The inputs, with the sums of them that trees need and any summaries of the atlas."""
+        own = self.space.tree_inputs(self.inputs)
+        if not self.space.atlas_inputs:
+            return own
+        return np.hstack([own, cast(AtlasFit, self.atlas).summaries()])
 
 
 class Mixture(NamedTuple):
@@ -107,12 +123,12 @@ class Mixture(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The spectroscopic galaxies. `inputs` is one observation of them at the target's depths."""
+    """The spectroscopic galaxies. `tree_inputs` is of one observation at the target's depths."""
 
     quantity: Quantity
     space: FeatureSpace
     depths: Depths
-    inputs: np.ndarray
+    tree_inputs: np.ndarray
     redshift: np.ndarray
     weight: np.ndarray
     fold: np.ndarray
@@ -124,9 +140,10 @@ class TrainingSet:
     def folds(self) -> int:
         return int(self.fold.max()) + 1
 
-    @cached_property
-    def tree_inputs(self) -> np.ndarray:
-        return self.space.tree_inputs(self.inputs)
+    @property
+    def has_atlas_redshifts(self) -> bool:
+        """Whether the last of `tree_inputs` is the atlas's estimate of what is to be learnt."""
+        return bool(self.space.atlas_inputs and self.quantity.growth)
 
     def each_fold(self, fit: Callable[[np.ndarray, int], Result]) -> list[Result]:
         """`fit(rows, seed)` without each fold in turn, and last with all of them."""

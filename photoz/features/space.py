@@ -68,6 +68,7 @@ class FeatureSpace:
         error_scale: An error's input is ln(error / noise) / error_scale.
         extra_range: Each extra feature's least and greatest usable value, (2, features). With None,
             as in the oldest models, extra features have no marks.
+        atlas_inputs: How many summaries of the atlas's PDF the trees get after their other inputs.
     """
 
     reference: int
@@ -79,6 +80,7 @@ class FeatureSpace:
     input_limit: float = 8
     error_scale: float = 0.5
     extra_range: np.ndarray | None = None
+    atlas_inputs: int = 0
 
     @classmethod
     def fit(cls, catalog: Catalog, noise: np.ndarray) -> Self:
@@ -120,8 +122,8 @@ class FeatureSpace:
 
     @property
     def tree_size(self) -> int:
-        """The number of columns of `tree_inputs`."""
-        return self.tree_inputs(np.zeros((1, self.size), np.float32)).shape[1]
+        """The number of columns of `tree_inputs`, and of the atlas's summaries."""
+        return self.tree_inputs(np.zeros((1, self.size), np.float32)).shape[1] + self.atlas_inputs
 
     @property
     def error_inputs(self) -> slice:
@@ -174,7 +176,7 @@ class FeatureSpace:
         """The inputs, and sums of them that a tree, which splits on one at a time, cannot form.
 
         Returns:
-            (galaxies, tree_size): the measured inputs, the mean log error, every band's magnitude,
+            (galaxies, columns): the measured inputs, the mean log error, every band's magnitude,
                 the sums and differences of adjacent colours, and the wider colours from the bluest
                 band. No band's own error or mark is among them.
         """

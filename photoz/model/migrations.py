@@ -22,7 +22,8 @@ _VERSION_1_TAGS = {
 }
 _VERSION_1_CONSTANTS: dict[str, dict] = {
     "needs": {"filters": ()},
-    "features": {"input_limit": 8, "error_scale": 0.5, "extra_range": None},
+    "features": {"input_limit": 8, "error_scale": 0.5, "extra_range": None, "atlas_inputs": 0},
+    "knn": {"anchors": None, "pull": 0.0},
     "validation": {"repeats": None},
     "origin": {"filters": (), "quantity": None},
     "catalog": {"stellar": None, "labels": None, "values": None},

@@ -17,7 +17,7 @@ from photoz.core.files import PathLike
 from photoz.core.progress import tracked
 from photoz.core.quantity import Quantity
 from photoz.core.threads import limit_threads, ordered_map
-from photoz.estimators.member import Batch
+from photoz.estimators.member import ATLAS_INPUTS, Batch
 from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.neighbors import NeighborIndex
 from photoz.features.space import FeatureSpace
@@ -90,6 +90,7 @@ class Model:
         require(not self.training or self.training.catalog.flux.shape == (rows, bands), "the table")
         require(not self.sample or self.sample.flux.shape[1] == bands, "the target's sample")
         require(self.atlas or not isinstance(self.predictor, AtlasAlone), "the atlas")
+        require(self.space.atlas_inputs == ATLAS_INPUTS * bool(self.atlas and rows), "the features")
         self.predictor.check(self.space, rows)
         if self.atlas:
             self.atlas.check(self.space)

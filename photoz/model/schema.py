@@ -16,7 +16,7 @@ from photoz.catalog.catalog import Catalog, Origin
 from photoz.catalog.needs import Needs
 from photoz.core.errors import InputError, require
 from photoz.core.quantity import Quantity
-from photoz.estimators.bdt import Boosted
+from photoz.estimators.bdt import Boosted, FromAtlas
 from photoz.estimators.classes import ForestClasses, NeighborClasses, NetworkClasses, ScoredClasses
 from photoz.estimators.forest import Forest
 from photoz.estimators.knn import Knn
@@ -66,7 +66,8 @@ SCHEMA = {
     "settings": Stored(TrainOptions, "members criterion folds seed atlas"),
     "features": Stored(
         FeatureSpace,
-        "reference noise mean covariance centre spread input_limit error_scale extra_range",
+        "reference noise mean covariance centre spread input_limit error_scale extra_range "
+        "atlas_inputs",
     ),
     "coverage": Stored(NeighborIndex, "magnitudes metric reach reach_neighbors strays edge"),
     "validation": Stored(ValidationTable, "catalog columns pdf_rows grid deflated repeats"),
@@ -96,11 +97,12 @@ SCHEMA = {
     "scored classes": Stored(ScoredClasses, "scores"),
     "network classes": Stored(NetworkClasses, "perceptrons"),
     "prior": Stored(Prior, "gaussians"),
-    "knn": Stored(Knn, "redshift weight count bandwidth resolution"),
+    "knn": Stored(Knn, "redshift weight count bandwidth resolution anchors pull"),
     "forest": Stored(Forest, "trees bandwidth resolution"),
     "networks": Stored(Networks, "perceptrons wariness"),
     "residuals": Stored(WithResiduals, "location log_scale residuals weight bandwidth resolution"),
     "boosted": Stored(Boosted, "trees"),
+    "from atlas": Stored(FromAtlas, "correction"),
     "plane": Stored(Plane, "slopes intercept"),
     "refitted": Stored(Refitted, "name inputs values weights seed answers"),
     "trees": Stored(Trees, "roots child feature threshold value"),

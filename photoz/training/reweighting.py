@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from photoz.catalog.catalog import Catalog
+from photoz.catalog.catalog import Catalog, in_blocks
 from photoz.catalog.needs import Needs
 from photoz.catalog.source import Source, open_catalog, read_catalog, sample_target
 from photoz.core.errors import InputError
 from photoz.core.files import PathLike
 from photoz.core.quantity import Quantity
-from photoz.estimators.member import TrainingSet
+from photoz.core.threads import ordered_map
+from photoz.estimators.member import ATLAS_INPUTS, Batch, TrainingSet
+from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.depths import Depths
 from photoz.features.neighbors import NeighborIndex, fit_metric
 from photoz.features.space import POGSON, FeatureSpace, typical_noise
@@ -26,6 +28,8 @@ from photoz.pdfs.columns import Flag
 from photoz.pdfs.doubts import announce, flag_checks
 from photoz.training.folds import assign_folds, find_groups
 from photoz.training.usable import FEWEST_GALAXIES, observed_bands, usable_rows
+
+BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +142,7 @@ def training_set(
     settings: TrainOptions,
     quantity: Quantity,
     rng: np.random.Generator,
+    atlas: SurveyAtlas | None = None,
 ) -> tuple[TrainingSet, Catalog]:
     """Also the observation that its inputs come from, which lacks the bands the target lacks."""
     reweighted.index.search_many(reweighted.index.magnitudes, 1)  # measures every reach
@@ -155,11 +160,17 @@ def training_set(
     weight = (
         np.ones(len(rows)) if catalog.weight is None else catalog.weight / catalog.weight.mean()
     )
+    space = replace(reweighted.space, atlas_inputs=ATLAS_INPUTS if atlas else 0)
+
+    def tree_inputs(galaxies: Catalog) -> np.ndarray:
+        batch = Batch.of(galaxies, quantity, space, None, 0)
+        return (atlas.attach(batch) if atlas else batch).tree_inputs
+
     return TrainingSet(
         quantity,
-        reweighted.space,
+        space,
         reweighted.depths,
-        reweighted.space.inputs(seen),
+        np.concatenate(list(ordered_map(tree_inputs, in_blocks([seen], BLOCK)))),
         np.asarray(catalog.redshift, np.float32),
         weight.astype(np.float32),
         fold,

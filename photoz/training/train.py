@@ -200,7 +200,7 @@ def fit_model(
     with single_threaded_blas():
         rng = np.random.default_rng(settings.seed)
         reweighted = reweight_to(catalog, target, rng)
-        data, seen = training_set(catalog, reweighted, settings, quantity.working, rng)
+        data, seen = training_set(catalog, reweighted, settings, quantity.working, rng, atlas)
         fits = {}
         for name, fit in fitters.items():
             log.info("Training %s on %s galaxies.", name, f"{len(catalog):,}")
@@ -222,7 +222,7 @@ def fit_model(
         "best_estimator": stacked.final.best,
         "stacking_weights": stacked.shares,
     }
-    parts = reweighted.space, stacked.final, reweighted.index, table
+    parts = data.space, stacked.final, reweighted.index, table
     return Model(
         Needs.of(catalog),
         quantity,
