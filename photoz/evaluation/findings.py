@@ -16,13 +16,7 @@ from photoz.core.tables import Columns, row_count, take_rows
 from photoz.evaluation.forecast import weighted_spectra
 from photoz.evaluation.forecast.colour_space import place, self_organising_map, tsne_map
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import (
-    Offset,
-    calibrated_offsets,
-    measure_offsets,
-    offset_check,
-    suspect_band,
-)
+from photoz.evaluation.forecast.offsets import calibrated_offsets, measure_offsets, offset_check
 from photoz.evaluation.forecast.stand_ins import DRAWN_ROWS, basis_of, forecast_rows, spectra_rows
 from photoz.evaluation.forecast.wanted import wanted_spectra
 from photoz.evaluation.forecast.weighted_spectra import WeightedSpectra, weigh_spectra
@@ -39,6 +33,7 @@ from photoz.evaluation.sky import Sky
 from photoz.evaluation.tomography.binning import Stacks
 from photoz.evaluation.tomography.estimation import estimate_nz
 from photoz.evaluation.verdict import reach_check
+from photoz.features.locus import Offset, suspect_band
 from photoz.interface.options import ReportOptions
 from photoz.model.model import Model
 from photoz.pdfs.columns import Flag
@@ -150,6 +145,7 @@ def add_offsets(run: Run) -> None:
     """Each band's zero point: what the model allows for, and what remains."""
     offsets, (origin, allowed) = run.offsets, calibrated_offsets(run.model)
     run.checks.append(offset_check(offsets, run.model))
+    run.checks += run.model.doubts(run.pdfs) if run.model else []
     if allowed:
         bands = {band: {"offset": x, "error": error} for band, (x, error) in allowed.items()}
         run.metrics["zero_points"] = {"against": origin, "bands": bands}

@@ -8,12 +8,13 @@ from photoz.catalog.catalog import CLASSES, Catalog
 from photoz.core.errors import require
 from photoz.core.quantity import REDSHIFT
 from photoz.core.tables import Columns
-from photoz.estimators.member import NEIGHBORS, Batch, Member
+from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member
 from photoz.features.neighbors import NeighborIndex
 from photoz.features.space import FeatureSpace
 from photoz.model.blend import context, context_size, softmax
 
 LEAST_SHARE = 3e-4  # labels are wrong now and then, so no class is ever ruled out
+LEAST_ATLAS_SHARE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class Classifier:
     """Members' class probabilities p_m, blended as redshift PDFs are.
 
         p(class) is proportional to exp(bias[class]) * (sum over m of w_m p_m(class)) ** power
+                                    * (the atlas's probability of it) ** atlas_power
 
     Attributes:
         space: Its features. Stars are among its training objects, so they are not the model's.
@@ -31,6 +33,7 @@ class Classifier:
         bias: For each class, with the change from the training set's share to the target's.
         validation: The training objects' out-of-fold `p_galaxy`, `p_star` and `p_quasar`, with
             their true `label`, `weight` to the target and reference `magnitude`.
+        atlas_power: 0 if the atlas is not a member.
     """
 
     space: FeatureSpace
@@ -40,6 +43,7 @@ class Classifier:
     power: float
     bias: np.ndarray
     validation: Columns
+    atlas_power: float = 0.0
 
     def __post_init__(self) -> None:
         require(self.gate.shape == (len(self.members), context_size(self.space)), "the classifier")
@@ -48,12 +52,18 @@ class Classifier:
         for member in self.members.values():
             member.check(self.space, len(self.index))
 
-    def probabilities(self, objects: Catalog) -> np.ndarray:
+    def probabilities(self, objects: Catalog, atlas: AtlasFit | None) -> np.ndarray:
         """Each object's probability of each class, (objects, 3). Each must have a band."""
         count = NEIGHBORS if "knn" in self.members else 1
         batch = Batch.of(objects, REDSHIFT, self.space, self.index, count)
         shares = [member.predict(batch).weights for member in self.members.values()]
-        return calibrated(pooled_shares(shares, self.gate, context(batch)), self.power, self.bias)
+        bias = self.bias + self.atlas_power * atlas_logs(atlas)
+        return calibrated(pooled_shares(shares, self.gate, context(batch)), self.power, bias)
+
+
+def atlas_logs(atlas: AtlasFit | None) -> np.ndarray:
+    """ln of the atlas's probabilities, (objects, 3), none of them too sure; 0 with no atlas."""
+    return np.log(atlas.classes + LEAST_ATLAS_SHARE) if atlas else np.zeros(len(CLASSES), "f4")
 
 
 def pooled_shares(shares: list[np.ndarray], gate: np.ndarray, context: np.ndarray) -> np.ndarray:

@@ -32,12 +32,12 @@ from photoz.model.ensemble import Ensemble
 from photoz.model.predictor import Predictor, asinh_columns, in_own_units, predict_batch
 from photoz.model.record import describe_record
 from photoz.model.schema import Stored, decode, encode
-from photoz.model.survey_sample import observe
+from photoz.model.survey_sample import observe, unlike_sample
 from photoz.model.validation import ValidationTable
 from photoz.outputs import kinds
 from photoz.outputs.saving import new_file
 from photoz.pdfs.columns import CLASS_COLUMNS, Flag
-from photoz.pdfs.doubts import announce, prediction_checks
+from photoz.pdfs.doubts import Check, announce, prediction_checks
 from photoz.pdfs.pdfs import PDFs
 from photoz.pdfs.shapes import Shapes
 from photoz.pdfs.tally import tally_rows
@@ -147,8 +147,12 @@ class Model:
         pdfs = self.predict_chunks(source.chunks())
         pdfs.provenance["inputs"] = list(source.origin.paths)
         tally = tally_rows(next(iter(pdfs.shapes.arrays.values())), pdfs["flags"])
-        announce(prediction_checks(tally, has_spectra=bool(self.training)))
+        announce([*prediction_checks(tally, has_spectra=bool(self.training)), *self.doubts(pdfs)])
         return pdfs
+
+    def doubts(self, pdfs: PDFs) -> list[Check]:
+        """Any doubt that these PDFs' catalogue has the unit and zero points of its target."""
+        return unlike_sample(pdfs, self.space, self.sample) if self.sample else []
 
     def predict_chunks(self, chunks: Iterable[Catalog], threads: int | None = None) -> PDFs:
         """`predict`, for one or more catalogues that have been read."""
@@ -281,7 +285,7 @@ class Model:
         batch = self._batch(galaxies)
         pdfs = predict_batch(self.predictor, batch, self.settings.seed)
         if self.classifier and not isinstance(self.predictor, DistilledNetwork):
-            shares = self.classifier.probabilities(galaxies)
+            shares = self.classifier.probabilities(galaxies, batch.atlas)
             for name, column in zip(CLASS_COLUMNS, shares.T, strict=True):
                 pdfs[name] = column
         return batch, pdfs

@@ -91,7 +91,7 @@ SCHEMA = {
     ),
     "shortcut": Stored(Shortcut, "perceptron classes anchors reach limits"),
     "zero points": Stored(ZeroPoints, "bands offsets covariance"),
-    "classifier": Stored(Classifier, "space index members gate power bias validation"),
+    "classifier": Stored(Classifier, "space index members gate power bias validation atlas_power"),
     "neighbor classes": Stored(NeighborClasses, "labels weight count"),
     "forest classes": Stored(ForestClasses, "trees"),
     "scored classes": Stored(ScoredClasses, "scores"),

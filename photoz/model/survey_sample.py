@@ -4,9 +4,15 @@ import numpy as np
 
 from photoz.catalog.catalog import ZERO_POINT, Catalog
 from photoz.core.sampling import random_rows
+from photoz.features.locus import LEAST_ROWS, SERIOUS_OFFSET, band_offsets, suspect_band
 from photoz.features.space import POGSON, FeatureSpace
+from photoz.pdfs.columns import MAGNITUDE_PREFIX, Flag
+from photoz.pdfs.doubts import Check, Grade, grade_of
+from photoz.pdfs.pdfs import PDFs
 
 KEPT_ROWS = 4000
+BLOCKS, BLOCK_ROWS = 32, 128  # of a PDF file, that are compared with them
+USUAL_RANGE = 0.02, 0.99  # the quantiles of their brightness
 
 
 def photometry_of(target: Catalog) -> Catalog:
@@ -36,3 +42,47 @@ def observe(magnitudes: np.ndarray, space: FeatureSpace, sample: Catalog) -> Cat
     flux[undetected] = 0
     error[undetected | np.isnan(flux)] = np.nan
     return Catalog(np.arange(len(flux)), sample.bands, flux, error)
+
+
+def some_magnitudes(pdfs: PDFs, bands: tuple[str, ...]) -> np.ndarray:
+    """The asinh magnitudes, (galaxies, bands), of a few blocks of rows spread through some PDFs.
+
+    A cut on colour or on `zbest` moves galaxies off the locus as an offset would. So PDFs that are
+    a selection give no rows, and nor do a few.
+    """
+    if pdfs.provenance.get("is_selection") or len(pdfs) < LEAST_ROWS:
+        return np.empty((0, len(bands)))
+    starts = np.linspace(0, max(len(pdfs) - BLOCK_ROWS, 0), BLOCKS).astype(int)
+    rows = np.unique(np.add.outer(starts, np.arange(min(BLOCK_ROWS, len(pdfs)))))
+    names = [MAGNITUDE_PREFIX + band for band in bands]
+    table = pdfs[rows].read_columns(["flags", *names])
+    galaxies = table["flags"] & (Flag.NOT_GALAXY | Flag.NO_BAND).value == 0
+    # A wrong unit can make stars of them all.
+    galaxies |= (galaxies.sum() < LEAST_ROWS) & (table["flags"] & Flag.NO_BAND.value == 0)
+    return np.column_stack([table[name] for name in names])[galaxies]
+
+
+def unlike_sample(pdfs: PDFs, space: FeatureSpace, sample: Catalog) -> list[Check]:
+    """A doubt, if the galaxies of some PDFs have another unit or zero point than a sample."""
+    theirs, ours = some_magnitudes(pdfs, sample.bands), space.magnitudes(sample)
+    if min(len(theirs), len(ours)) < LEAST_ROWS:
+        return []
+    advice = "If so, the PDFs are wrong. Mend it with {}, or train with this one as the target."
+    known = space.filled(ours)[:, space.reference]
+    middle = np.median(space.filled(theirs)[:, space.reference])
+    brightest, faintest = np.quantile(known, USUAL_RANGE)
+    if not brightest - 1 < middle < faintest + 0.3:
+        text = (
+            f"The catalogue is far {'brighter' if middle < brightest else 'fainter'} than the one "
+            "that the model was calibrated for, as if its fluxes were in another unit."
+        )
+        return [Check("unit", Grade.SERIOUS, f"{text} {advice.format('--zero-point')}")]
+    if not (band := suspect_band(offsets := band_offsets(ours, theirs, sample.bands))):
+        return []
+    offset = offsets[band].offset
+    text = (
+        f"Band {band} is about {abs(offset):.2f} mag {'fainter' if offset > 0 else 'brighter'} "
+        "than in the catalogue that the model was calibrated for, as if its zero point differed."
+    )
+    grade = grade_of(abs(offset), 0, 0, SERIOUS_OFFSET)
+    return [Check("offsets", grade, f"{text} {advice.format('--offsets')}")]

@@ -266,6 +266,7 @@ def _announce_doubts(plan: Plan, tally: Tally, model: Model | None) -> None:
     with suppress(InputError):  # the output is whole, whatever has become of it or its model since
         pdfs = read_pdfs(outputs[:: len(outputs) // CHECKED_TILES + 1])
         model = model or find_model(pdfs, None)[0]
+        checks += model.doubts(pdfs) if model else []
         checks.append(offset_check(measure_offsets(model, pdfs), model))
     announce([*prediction_checks(tally, has_spectra=not model or bool(model.training)), *checks])
 

@@ -19,6 +19,7 @@ from photoz.interface.options import ATLAS
 from photoz.model.distillation import learn_shortcut
 from photoz.model.model import Model
 from photoz.training.alignment import (
+    SMALL,
     find_zero_points,
     named,
     on_targets_zero_points,
@@ -110,6 +111,8 @@ def _tuned(
         if min(len(training), len(target)) >= FEWEST_FOR_ZERO_POINTS:
             zero_points = find_zero_points(atlas, _photometry(training), sample)
             training = on_targets_zero_points(training, zero_points)
+    if spectra.any() and (zero_points or not target):  # then the spectra's offsets hold for it
+        sample = replace(sample, offset_error=SMALL)
     found = _calibrated(atlas, sample, known(training) if spectra.any() else None)
     # A guess is the atlas's own affair: the model refuses no catalogue because of it.
     return Tuned(named(training, stated), *found, zero_points)

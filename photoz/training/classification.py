@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from photoz.atlas.view import View
 from photoz.catalog.catalog import CLASSES, Catalog
 from photoz.core.progress import log
 from photoz.core.quantity import REDSHIFT
 from photoz.core.sampling import random_rows
 from photoz.core.statistics import effective_size, mean
 from photoz.estimators.classes import CLASSIFIERS
+from photoz.estimators.survey_atlas import fit_exactly
 from photoz.interface.options import TrainOptions
 from photoz.model.blend import context
-from photoz.model.classifier import Classifier, calibrated, pooled_shares
+from photoz.model.classifier import Classifier, atlas_logs, calibrated, pooled_shares
 from photoz.pdfs.columns import CLASS_COLUMNS
 from photoz.training.calibration import fit_gate
 from photoz.training.held_out import DEGRADED_WEIGHT, FoldSearch
@@ -26,9 +28,11 @@ DOUBT_TOLERANCE = 0.15
 
 
 def fit_classifier(
-    catalog: Catalog, target: Catalog | None, settings: TrainOptions
+    catalog: Catalog, target: Catalog | None, settings: TrainOptions, view: View | None
 ) -> tuple[Classifier, dict[str, Any]]:
     """Train on objects that all have a label and a measured band.
+
+    `view` is the atlas as the target sees it, if that is a member.
 
     Returns:
         The classifier, and a record of its classes and of each member's out-of-fold log loss.
@@ -55,18 +59,23 @@ def fit_classifier(
     right = np.arange(len(truth)), truth
     gate, _ = fit_gate([shares[name][right] + 1e-4 for name in stacked], varying, judged.weights)
     blended = pooled_shares([shares[name] for name in stacked], gate, varying)
-    power, bias = _fit_calibration(blended, truth, judged.weights)
+    seen_judged = Catalog.concatenate([part.batch.galaxies for part in judged.parts])
+    logs = np.broadcast_to(
+        atlas_logs(fit_exactly(view, seen_judged) if view else None), blended.shape
+    )
+    power, atlas_power, bias = _fit_calibration(blended, logs, truth, judged.weights)
 
     count, space = len(usual.weights), reweighted.space
-    out_of_fold = calibrated(blended, power, bias)[:count]
-    seen_judged = Catalog.concatenate([part.batch.galaxies for part in usual.parts])
-    magnitude = space.filled(space.magnitudes(seen_judged))[:, space.reference]
+    out_of_fold = calibrated(blended, power, bias + atlas_power * logs)[:count]
+    magnitude = space.filled(space.magnitudes(seen_judged))[:count, space.reference]
     validation = dict(zip(CLASS_COLUMNS, out_of_fold.T.astype(np.float32), strict=True))
     validation |= {"label": truth[:count], "weight": usual.weights, "magnitude": magnitude}
     members = {name: fits[name][-1] for name in stacked}
-    classifier = Classifier(space, reweighted.index, members, gate, power, bias, validation)
+    classifier = Classifier(
+        space, reweighted.index, members, gate, power, bias, validation, atlas_power
+    )
     if target is not None:
-        classifier = replace(classifier, bias=bias + _shift_to_target(classifier, target))
+        classifier = replace(classifier, bias=bias + _shift_to_target(classifier, target, view))
 
     def log_loss(probabilities: np.ndarray) -> float:
         return mean(
@@ -85,22 +94,30 @@ def fit_classifier(
 
 
 def _fit_calibration(
-    shares: np.ndarray, truth: np.ndarray, weights: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The power and the biases that make the true classes likeliest. An absent class gets none."""
+    shares: np.ndarray, atlas: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> tuple[float, float, np.ndarray]:
+    """The two powers and the biases that make the true classes likeliest.
+
+    `shares` are the members' probabilities, and `atlas` the logs of the atlas's, or zeros. A class
+    that no object has gets no probability.
+    """
     from scipy.optimize import minimize
 
     absent = np.where(np.bincount(truth, minlength=len(CLASSES)), 0, -40)
+    start = np.array([0.5, 0.5] if atlas.any() else [1, 0])
 
     def loss(values: np.ndarray) -> float:
-        right = calibrated(shares, 1 + values[0], values[1:] + absent)[np.arange(len(truth)), truth]
+        powers = start + values[:2]
+        found = calibrated(shares, powers[0], values[2:] + absent + powers[1] * atlas)
+        right = found[np.arange(len(truth)), truth]
         return mean(-np.log(right + 1e-5), weights) + 10 * values @ values / effective_size(weights)
 
-    found = minimize(loss, np.zeros(1 + len(CLASSES)), method="L-BFGS-B").x
-    return float(1 + found[0]), (found[1:] + absent).astype(np.float32)
+    found = minimize(loss, np.zeros(2 + len(CLASSES)), method="L-BFGS-B").x
+    power, atlas_power = (start + found[:2]).tolist()
+    return power, atlas_power, (found[2:] + absent).astype(np.float32)
 
 
-def _shift_to_target(classifier: Classifier, target: Catalog) -> np.ndarray:
+def _shift_to_target(classifier: Classifier, target: Catalog, view: View | None) -> np.ndarray:
     """ln r for each class, where the target has r times the training set's share of it.
 
     Stars are far commoner in one field than in another, and look the same in both. Spectra are also
@@ -120,7 +137,7 @@ def _shift_to_target(classifier: Classifier, target: Catalog) -> np.ndarray:
     ours = np.searchsorted(edges, known["magnitude"])
     theirs = np.searchsorted(edges, space.filled(space.magnitudes(sample))[:, space.reference])
     by_bin = np.column_stack([np.bincount(ours, known[x], MAGNITUDE_BINS) for x in CLASS_COLUMNS])
-    probabilities = classifier.probabilities(sample)
+    probabilities = classifier.probabilities(sample, fit_exactly(view, sample) if view else None)
 
     def loss(shift: np.ndarray) -> float:
         ratio = probabilities @ np.exp(shift) / (by_bin[theirs] @ np.exp(shift) + 1e-9)

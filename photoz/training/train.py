@@ -173,7 +173,8 @@ def _add_classifier(model: Model, catalog: Catalog, target: Catalog | None) -> N
     """Give a model a classifier, if its training set has labels or stars' spectra."""
     if not (labelled := labelled_objects(catalog)):
         return
-    classifier, record = fit_classifier(labelled, target, model.settings)
+    view = model.atlas.view if model.atlas and ATLAS in model.settings.members else None
+    classifier, record = fit_classifier(labelled, target, model.settings, view)
     # A redshift of 0 also marks a failed spectrum, and those look much like the other galaxies.
     if catalog.labels is None and record["log_loss"] > STARLIKE * record["log_loss_of_guessing"]:
         log.info("The spectra at zero redshift do not look like stars, so they are left out.")

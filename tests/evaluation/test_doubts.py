@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import photoz
-from photoz.evaluation.forecast.offsets import band_offsets, suspect_band
+from photoz.features.locus import band_offsets, suspect_band
 from photoz.pdfs.columns import Flag
 from photoz.pdfs.doubts import flag_checks
 

@@ -16,6 +16,11 @@ def copy(model_file, tmp_path):
     return shutil.copyfile(model_file, tmp_path / "model.h5")
 
 
+@pytest.fixture(scope="module")
+def forest(catalogs):
+    return photoz.train(catalogs[0][:300], atlas="none", members="forest", folds=2)
+
+
 def test_text_ids_and_odd_column_names_come_back(catalogs, tmp_path):
     ids = np.array([f"Gé {row}" for row in range(300)])
     catalog = replace(catalogs[0][:300], ids=ids, extra={"a/b": np.arange(300, dtype="f4")})
@@ -60,6 +65,11 @@ def test_a_pdf_file_is_not_a_model(pdf_file):
         ("predictor/members/forest/trees/roots", lambda values: values + np.uint32(10**7)),
         ("predictor/members/network/perceptrons/0/layers/1", lambda values: values[:32]),
         ("predictor/members/network/perceptrons/0/layers/1", lambda values: values * np.nan),
+        ("predictor/pooling/exponents", lambda values: values[:1]),
+        ("atlas/view/table", lambda values: values[1:]),
+        ("atlas/view/bands", lambda values: values + 1),
+        ("atlas/population/spectra", lambda values: values[1:]),
+        ("sample/flux", lambda values: values[:, 1:]),
         ("predictor/blend/gate", lambda values: values[1:]),
         ("predictor/grid", lambda values: values[::-1]),
         ("space/covariance", lambda values: values[1:]),
@@ -68,7 +78,9 @@ def test_a_pdf_file_is_not_a_model(pdf_file):
         ("training/pdf_rows", lambda values: values + 10**6),
     ],
 )
-def test_an_array_that_would_take_a_kernel_out_of_bounds_is_refused(copy, name, change):
+def test_an_array_that_would_take_a_kernel_out_of_bounds_is_refused(copy, name, change, forest):
+    if "forest" in name:  # which the default model may well have dropped
+        forest.save(copy)
     with h5py.File(copy, "r+") as file:
         values = change(file[name][()])
         del file[name]

@@ -5,7 +5,7 @@ from scipy.stats import norm
 from photoz.core.quantity import REDSHIFT
 from photoz.estimators.member import Mixture
 from photoz.model.rendering import render
-from photoz.training.calibration import fit_calibration
+from photoz.training.calibration import fit_calibration, fit_powers
 from photoz.training.stacking import single_best
 
 pytestmark = pytest.mark.kernels
@@ -68,3 +68,15 @@ def test_the_single_best_wins_by_its_criterion_without_failing_the_others(criter
         "sharpest, but wild": errors(0.028, 0.05, 0.05),
     }
     assert single_best(points, np.zeros(ROWS), np.ones(ROWS), criterion) == criterion
+
+
+def test_two_independent_gaussian_opinions_get_the_exponents_that_make_them_right():
+    """One claims half its true variance, and the other twice its own."""
+    rng = np.random.default_rng(0)
+    truth = rng.uniform(0.5, 1.5, ROWS)
+    logs = [
+        norm.logpdf(GRID, rng.normal(truth, 0.04)[:, None], 0.04 * claim**0.5) for claim in (0.5, 2)
+    ]
+    logs = np.maximum(np.array(logs, np.float32), -25)
+    found, _ = fit_powers(logs, truth / GRID[1], np.ones((ROWS, 1)), np.ones(ROWS), lambda x: x)
+    np.testing.assert_allclose(found[:, 0], [0.5, 2], rtol=0.08)

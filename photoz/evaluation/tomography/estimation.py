@@ -9,12 +9,7 @@ from photoz.core.errors import InputError, flag
 from photoz.core.files import PathLike
 from photoz.core.tables import Columns, take_rows
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import (
-    Offset,
-    measure_offsets,
-    offset_check,
-    zero_point_covariance,
-)
+from photoz.evaluation.forecast.offsets import measure_offsets, offset_check, zero_point_covariance
 from photoz.evaluation.forecast.weighted_spectra import (
     WeightedSpectra,
     size_check,
@@ -32,6 +27,7 @@ from photoz.evaluation.tomography.distributions import (
     true_distributions,
 )
 from photoz.evaluation.tomography.evidence import gather_evidence
+from photoz.features.locus import Offset
 from photoz.interface.options import NzOptions, ReadOptions
 from photoz.interface.steps import NZ, takes
 from photoz.model.model import Model
@@ -114,6 +110,7 @@ def nz(
     spectra = weigh_spectra(found, target.sample, target.is_selection)
     offsets = measure_offsets(found, pdfs)
     checks += [spectra_check(found, spectra), offset_check(offsets, found)]
+    checks += found.doubts(pdfs) if found else []
     result = estimate_nz(stacks, target, found, spectra, known, offsets, settings.spectra_area)
     checks = worst_first([*checks, *target.checks([stacks.total, *stacks.each]), *result.checks])
     announce(checks)
