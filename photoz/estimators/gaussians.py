@@ -8,7 +8,7 @@ from photoz.estimators.mdn.perceptron import GAUSSIANS
 # The Gaussians start on the parts between these quantiles. The outer parts are small, so that a
 # far, faint second peak gets a Gaussian of its own.
 _STARTS = np.array([0.002, 0.02, 0.1, 0.28, 0.5, 0.72, 0.9, 0.98, 0.998, 2], np.float32)
-ITERATIONS = 6
+ITERATIONS = 9
 NEGLIGIBLE = 2e-6  # a point with less of the probability is passed over
 
 

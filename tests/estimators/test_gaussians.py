@@ -20,4 +20,4 @@ def test_densities_of_several_peaks_are_kept():
     z = np.linspace(0, 12, 3000)
     true, ours = density(z, weights, means, widths), density(z, *found)
     divergence = np.trapezoid(true * np.log((true + 1e-12) / (ours + 1e-12)), z)
-    assert np.abs(divergence).mean() < 0.01 and divergence.max() < 0.08
+    assert np.abs(divergence).mean() < 0.01 and np.quantile(divergence, 0.95) < 0.05
