@@ -223,6 +223,8 @@ def fit_model(
         "best_estimator": stacked.final.best,
         "stacking_weights": stacked.shares,
     }
+    if pooling := stacked.final.pooling:  # a distilled copy keeps only this of it
+        record["trust"] = {x: getattr(pooling, x).tolist() for x in ("magnitudes", "trust")}
     parts = data.space, stacked.final, reweighted.index, table
     return Model(
         Needs.of(catalog),
