@@ -13,6 +13,7 @@ _HOMES = {
     "PDFs": "pdfs.pdfs",
     "PhotoZRegressor": "integrations.sklearn",
     "evaluate": "evaluation.evaluate",
+    "fit_atlas": "atlas.learning.own_atlas",
     "load_model": "model.model",
     "nz": "evaluation.tomography.estimation",
     "predict_files": "pipeline.prediction",
@@ -20,6 +21,7 @@ _HOMES = {
     "read_nz": "evaluation.nz_file",
     "read_pdfs": "pdfs.stored",
     "register_member": "estimators.registry",
+    "rest_frame": "evaluation.absolute_magnitudes",
     "reweight": "training.reweighting",
     "run": "pipeline.run",
     "simulate": "simulation.survey",
@@ -29,9 +31,11 @@ _HOMES = {
 __all__ = ["InputError", "__version__", *_HOMES]
 
 if TYPE_CHECKING:
+    from photoz.atlas.learning.own_atlas import fit_atlas as fit_atlas
     from photoz.catalog.catalog import Catalog as Catalog
     from photoz.catalog.source import read_catalog as read_catalog
     from photoz.estimators.registry import register_member as register_member
+    from photoz.evaluation.absolute_magnitudes import rest_frame as rest_frame
     from photoz.evaluation.evaluate import evaluate as evaluate
     from photoz.evaluation.nz_file import read_nz as read_nz
     from photoz.evaluation.tomography.estimation import nz as nz

@@ -19,7 +19,7 @@ import numpy as np
 from photoz import InputError, read_catalog
 from photoz.atlas.learning.fitting import fit_population
 from photoz.atlas.learning.guess import first_guess
-from photoz.atlas.learning.samples import Sample
+from photoz.atlas.learning.samples import COMPLETE, Sample
 from photoz.outputs import kinds
 from photoz.outputs.saving import check_output
 
@@ -28,7 +28,6 @@ DATA = Path(os.environ.get("PHOTOZ_SHARED", ROOT.parent / "shared")) / "data"
 
 SDSS_SOFTENING = {"u": 508, "g": 327, "r": 436, "i": 654, "z": 2687}  # nJy
 PHOTO_Z_ERROR = 0.04  # in ln(1 + z), of the galaxies in GOODS-South that have no spectrum
-COMPLETE = 0.05  # the `selection` of the samples that set the prior
 ANCHOR = {"offset_error": 0.005, "grey_error": 0.02}  # of those that set the zero points
 GOOD = {"offset_error": 0.02, "grey_error": 0.02}
 HSC = {"offset_error": 0.01, "grey_error": 0.05}

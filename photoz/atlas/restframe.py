@@ -1,10 +1,11 @@
 """What an object's photometry says of its spectrum, at a given redshift."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from photoz.atlas.likelihood import FLUX, VARIANCE
 from photoz.atlas.population import (
     CLASS_OF_TYPE,
     COLUMNS,
@@ -18,10 +19,10 @@ from photoz.atlas.population import (
     by_cell,
 )
 from photoz.atlas.projection import project, responses, transmission
-from photoz.atlas.view import View, unusable
+from photoz.atlas.view import View
 from photoz.catalog.catalog import PER_MAGNITUDE, ZERO_POINT
-from photoz.core.errors import InputError
 from photoz.core.threads import ordered_map
+from photoz.core.vectors import aligned
 from photoz.filters.curves import Filter
 
 # The rest wavelengths in Å of the spectra that are drawn, and the width in ln λ of their lines.
@@ -94,46 +95,70 @@ def type_spectra(atlas: Atlas, redshift: float = 0.5) -> np.ndarray:
 def rest_magnitudes(
     atlas: Atlas,
     view: View,
+    observed: Sequence[Filter],
     flux: np.ndarray,
     error: np.ndarray,
     redshift: np.ndarray,
     filters: Sequence[Filter],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Galaxies' rest-frame AB magnitudes: the absolute ones plus the distance modulus.
+    """Galaxies' rest-frame AB magnitudes, and the colours between neighbouring filters.
 
-    They are the posterior mean over types and modes, with the redshift taken as exact. The view's
-    offsets correct the colours, but the survey's mean zero point is kept.
+    Each magnitude is the absolute one plus the distance modulus:
+
+        m = 31.4 - 2.5 log10(<f_nu> / (1 + z)),
+
+    where <f_nu> is the observed spectrum in nJy, shifted to rest and averaged through the filter.
+    It is the posterior mean over types and modes, with the redshift taken as exact.
+
+    The result is on the survey's zero points, and not the atlas's: the view's offsets hold the
+    atlas's faults too, and a galaxy at rest should keep the magnitudes that were measured.
 
     Args:
         atlas: The atlas that the view is of. A calibration has its own.
         view: The atlas through the survey's filters.
+        observed: Those filters, one for each column of the fluxes.
         flux: (rows, bands) in nJy, as for `posterior`.
         error: The same shape.
         redshift: (rows,) A row with none, or one outside 0 to 12, or no flux, gives NaN.
-        filters: The rest-frame filters.
+        filters: The rest-frame filters, all of which the atlas can use.
 
     Returns:
-        The magnitudes and their errors, both (rows, filters).
-
-    Raises:
-        InputError: If the atlas cannot use one of the filters.
+        The magnitudes and then the colours, and the errors of both: float32, (rows, 2 filters - 1).
     """
-    for band, reason in unusable(filters).items():
-        raise InputError(f"There is no rest-frame magnitude in band {band}: {reason}.")
-    at_rest = responses(filters)[[STAR_NODE] * NODES]
-    others = project(atlas, at_rest)[0]
-    view = replace(view, offset_covariance=0 * view.offset_covariance)
+    count = len(filters)
+    table = project(atlas, responses(filters)[[STAR_NODE] * NODES])[0]
+    # The mean of two bands' logs is one more band, and its variance gives that of their colour:
+    # Var(a - b) = 2 Var(a) + 2 Var(b) - 4 Var((a + b) / 2).
+    middles = (table[:, :-1] + table[:, 1:]) / 2
+    middles[:, :, FLUX] = np.sqrt(table[:, :-1, FLUX] * table[:, 1:, FLUX])
+    middles[:, :, VARIANCE] /= 2
+    others = aligned(np.concatenate([table, middles], axis=1))
+    offsets = [_offsets_through(view, observed, each) for each in filters]
+    values, errors = np.empty((2, len(flux), 2 * count - 1), np.float32)
 
-    def block(start: int) -> tuple[np.ndarray, np.ndarray]:
+    def fill(start: int) -> None:
         rows = slice(start, start + BLOCK)
-        return expected_logs(view, others, flux[rows], error[rows], redshift[rows], GALAXY)
+        z = np.where((flux[rows, view.bands] > 0).any(axis=1), redshift[rows], np.nan)
+        logs, variances = expected_logs(view, others, flux[rows], error[rows], z, GALAXY)
+        logs = logs[:, :count] - np.log1p(z.clip(0))[:, None]
+        magnitudes = ZERO_POINT - logs / PER_MAGNITUDE
+        magnitudes -= np.transpose([np.interp(z, view.redshifts, each) for each in offsets])
+        own, between = np.split(variances, [count], axis=1)
+        of_colours = 2 * (own[:, :-1] + own[:, 1:]) - 4 * between
+        values[rows] = np.c_[magnitudes, -np.diff(magnitudes)]
+        errors[rows] = np.sqrt(np.c_[own, of_colours.clip(0)]) / PER_MAGNITUDE
 
-    blocks = ordered_map(block, range(0, max(1, len(flux)), BLOCK))
-    logs, variances = map(np.concatenate, zip(*blocks, strict=True))
-    logs -= np.log1p(np.clip(redshift, 0, None))[:, None]  # redshift squeezes the band
-    return ZERO_POINT - np.median(view.offsets) - logs / PER_MAGNITUDE, np.sqrt(
-        variances
-    ) / PER_MAGNITUDE
+    list(ordered_map(fill, range(0, len(flux), BLOCK)))
+    return values, errors
+
+
+def _offsets_through(view: View, observed: Sequence[Filter], band: Filter) -> np.ndarray:
+    """The view's offsets, joined by lines in ln(λ) and averaged over a band at each redshift."""
+    places = np.log([observed[n].wavelength or 1 for n in view.bands])
+    order, (wavelength, throughput) = places.argsort(), band.throughput()
+    shifted = np.log(wavelength) + np.log1p(view.redshifts)[:, None]
+    weights = throughput * np.gradient(np.log(wavelength))
+    return np.average(np.interp(shifted, places[order], view.offsets[order]), 1, weights)
 
 
 def expected_logs(

@@ -174,6 +174,16 @@ class TrainOptions(SeedOptions):
 
 
 @dataclass(frozen=True)
+class AtlasOptions(SeedOptions):
+    """How `fit_atlas` fits."""
+
+    start: str = option("shipped", "The atlas to start from: shipped, guess, or a file.")
+    complete: bool = option(False, "Whether the spectra are a fair sample at each magnitude.")
+    steps: int = option(1000, "Steps of 512 rows each.", within=(1, 1_000_000))
+    credit: str | None = option(None, "Whom the atlas's file thanks for the catalogues.")
+
+
+@dataclass(frozen=True)
 class SimulateOptions(SeedOptions):
     """The size, bands and depth of a simulated survey."""
 
@@ -199,8 +209,6 @@ class SimulateOptions(SeedOptions):
     def check(self) -> None:
         if isinstance(self.bands, int) and self.bands not in (5, 9):
             raise InputError(f"--bands is {self.bands}: give 5, 9, or names such as g,r,i.")
-        if isinstance(self.bands, tuple):
-            object.__setattr__(self, "bands", tuple(dict.fromkeys(map(str.lower, self.bands))))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from photoz.model.ensemble import Ensemble
 from photoz.model.predictor import Predictor, asinh_columns, in_own_units, predict_batch
 from photoz.model.record import describe_record
 from photoz.model.schema import Stored, decode, encode
+from photoz.model.sed_figure import plot_sed
 from photoz.model.survey_sample import observe, unlike_sample
 from photoz.model.validation import ValidationTable
 from photoz.outputs import kinds
@@ -239,6 +240,28 @@ class Model:
         if self.atlas and not self.quantity.scaling:
             found["atlas"] = AtlasAlone().estimate(batch).shapes
         return found
+
+    @takes(READING)
+    def plot_sed(
+        self, catalog: Any, i: int = 0, z: float | None = None, ax: Any = None, **options: Any
+    ) -> Any:
+        """Draw one object's photometry over the atlas's spectrum for its likeliest class.
+
+        Args:
+            catalog: A `Catalog`, or anything that `read_catalog` reads.
+            i: The object's row, among those that pass any cut.
+            z: The redshift of the spectrum. By default it is `zbest`.
+            ax: The matplotlib axes to draw on. By default, those of a new figure.
+            **options: How to read the catalogue, such as `cut="id == 1234"`.
+
+        Returns:
+            The axes.
+
+        Raises:
+            InputError: If the model has no atlas, or the row no photometry or no redshift.
+        """
+        source = open_catalog(catalog, ReadOptions.pick(options), needs=self.needs)
+        return plot_sed(self.atlas, self.predict_chunk, source, i, z, ax)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model as one HDF5 file, whole or not at all.

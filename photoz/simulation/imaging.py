@@ -4,16 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from photoz.atlas.view import unusable
-from photoz.core.errors import InputError
+from photoz.atlas.passbands import named_filters
 from photoz.filters.curves import Filter
-from photoz.filters.instruments import instruments_called
-from photoz.filters.resolve import resolve_filters
 from photoz.interface.options import SimulateOptions
 
 USUAL_FILTERS = "decam,2mass"
 USUAL_BANDS = {5: "g r i z y", 9: "u g r i z y j h ks"}
-VARIANTS = {"r2", "i1", "i2", "ustar"}  # second filters for one band, simulated only if named
 I_BAND = 7800.0  # Å
 
 # A depth is the magnitude at which the signal-to-noise ratio is 10. DECam's grizY are those of
@@ -52,38 +48,13 @@ def plan_imaging(options: SimulateOptions) -> Imaging:
     Raises:
         InputError: If a filter is unknown, or a band has none that the atlas can use.
     """
-    bands = options.bands or (_bands_of(options.filters) if options.filters else 5)
+    bands = options.bands or (() if options.filters else 5)
     names = USUAL_BANDS[bands].split() if isinstance(bands, int) else bands
-    filters = resolve_filters(options.filters or USUAL_FILTERS, names)
-    for band, reason in unusable(filters).items():
-        raise InputError(
-            f"Band {band} cannot be simulated, as {reason}: check --filters and --bands."
-        )
-    if not filters:
-        raise InputError(f"--filters is {options.filters!r}: name an instrument, such as lsst.")
-    filters = tuple(sorted(filters, key=lambda each: each.wavelength or 0))
+    filters = named_filters(options.filters or USUAL_FILTERS, names)
     depths = np.array([_depth(each) for each in filters])
     selected = int(np.argmin([abs(np.log((x.wavelength or 1) / I_BAND)) for x in filters]))
     shift = 0 if options.depth is None else options.depth - depths[selected]
     return Imaging(filters, depths + shift, selected)
-
-
-def _bands_of(asked: str) -> list[str]:
-    """Every band that a value of `--filters` gives, so named that the same value reads it back.
-
-    Where two instruments spell a band alike, the second's takes its name too, as vista_y does.
-    """
-    items = [item.partition("=") for item in asked.split(",")]
-    own = [name.strip().lower() for name, equals, _ in items if equals]
-    named = [x for name, equals, _ in items if not equals for x in instruments_called(name.strip())]
-    bands: list[str] = []
-    spelt: set[str] = set()
-    for instrument in {each.name: each for each in named}.values():
-        skipped = VARIANTS | unusable(instrument.filters).keys()
-        for band in (each.band for each in instrument.filters if each.band not in skipped):
-            bands.append(f"{instrument.name}_{band}" if band in spelt else band)
-        spelt |= instrument.spellings.keys()
-    return list(dict.fromkeys([*bands, *own]))
 
 
 def _depth(band: Filter) -> float:

@@ -260,7 +260,7 @@ def _read(filters: Sequence[Filter], view: View) -> Iterator[Finding]:
             tuple(names.tolist()),
             (round(float(grey), 1),) * len(names),
             f"{problem}. Check --zero-point: it is 31.4 for nJy, 23.9 for µJy, 22.5 for "
-            "nanomaggies and 8.9 for Jy.",
+            "nanomaggies and 8.9 for Jy. If that is right, check --filters.",
         )
     for n, name in enumerate(names.tolist()):
         if abs(offsets[n] - grey) > LARGE_OFFSET:

@@ -14,6 +14,7 @@ from photoz.core.sampling import weighted_rows
 from photoz.filters.curves import Filter
 
 _PER_ROW = ("redshift", "weights", "classes", "redshift_error")
+COMPLETE = 0.05  # the `selection` of spectra that are a fair sample at each magnitude
 ENOUGH = 100  # rows, to tell the shape of a distribution
 
 
@@ -34,7 +35,7 @@ class Sample:
             tails, so that much larger ones are still found.
         grey_error: The same, for an offset that all bands share.
         selection: How far the ln prior of redshift and type may differ from a complete sample's.
-            By default 0.6 with no spectra, and 1.5 with them. Give 0.05 for complete spectra.
+            By default 0.6 with no spectra, and 1.5 with them. See also COMPLETE.
         importance: Against other samples' of the same size, in `fit_population`.
         credit: Whom to thank. A fitted atlas keeps it.
     """
