@@ -10,7 +10,7 @@ from photoz.estimators.prior import PRIOR
 from photoz.features.space import FeatureSpace
 from photoz.interface.options import ATLAS
 from photoz.model.blend import Blend, context, context_size
-from photoz.model.pooling import Pooling, multiply_powers
+from photoz.model.pooling import Pooling, pool
 from photoz.model.predictor import Estimate
 from photoz.model.rendering import render
 from photoz.pdfs.columns import Flag
@@ -55,7 +55,7 @@ class Ensemble:
             density = self.blend.stacked(stacked, varying, self.grid, batch.quantity)
             mixtures[ATLAS] = atlas = batch.atlas.mixture()
             powers = self.pooling.powers(batch, varying)
-            multiply_powers(density, render(*atlas[:3], self.grid), powers, self.pooling.floor)
+            pool(density, render(*atlas[:3], self.grid), powers, self.pooling.sharpness)
             ours, theirs = powers / powers.sum(axis=0)
             shares = {name: ours * share for name, share in shares.items()} | {ATLAS: theirs}
             beyond = np.einsum("rg,rg->r", atlas.weights, atlas.means > self.grid[-1])

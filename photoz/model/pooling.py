@@ -11,10 +11,13 @@ from photoz.estimators.member import Batch
 
 @dataclass(frozen=True, eq=False)
 class Pooling:
-    """A weighted geometric mean of the members' stacked PDF m and the atlas's PDF a.
+    """A mean of the members' stacked PDF m and the atlas's PDF a, halfway to a geometric one.
 
-        p(z) is proportional to (m(z) + floor) ** s * (a(z) + floor) ** t,
+        p(z) is proportional to (s sqrt(m(z)) + t sqrt(a(z))) ** (2 sharpness (s + t)),
         with (s, t) = trust * (exponents c) + (1 - trust) * fallback
+
+    Where the two agree this is nearly m ** s * a ** t, and as sharp. Unlike that product, it keeps
+    a peak that only one of them has, so neither can rule out the true redshift.
 
     Here c is the galaxy's context, as in `Blend`. The exponents are right where the spectra are a
     fair sample of the target, and the trust, from 0 to 1, says how far they are.
@@ -25,15 +28,15 @@ class Pooling:
         trust: The trust at each of them. It is linear in between, and constant beyond.
         outside: A factor on the trust, for a galaxy outside the training set.
         fallback: The exponents with no trust.
-        floor: A density so low that neither PDF can rule out the other's redshifts wholly.
+        sharpness: Makes up for this mean's being a little wider than the product.
     """
 
     exponents: np.ndarray
     magnitudes: np.ndarray
     trust: np.ndarray
     outside: float = 0.3
-    fallback: tuple[float, float] = (0.05, 0.92)
-    floor: float = 1e-4
+    fallback: tuple[float, float] = (0.04, 0.92)
+    sharpness: float = 1.03
 
     def powers(self, batch: Batch, context: np.ndarray) -> np.ndarray:
         """Each galaxy's s and t, float32 (2, galaxies)."""
@@ -44,7 +47,7 @@ class Pooling:
 
     def check(self, context_size: int) -> None:
         """Raise InputError if the stored arrays do not fit each other."""
-        require(self.exponents.shape == (2, context_size) and self.floor > 0, "the pooling")
+        require(self.exponents.shape == (2, context_size), "the pooling")
         require(self.magnitudes.shape == self.trust.shape == (self.trust.size,), "the trust")
         require(self.trust.size and len(self.fallback) == 2, "the trust")
 
@@ -57,12 +60,12 @@ def bounded(powers: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def multiply_powers(
-    members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, floor: float
-) -> None:
+def pool(members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, sharpness: float) -> None:
     """Turn the members' densities, (galaxies, points), into the unnormalised p."""
     for row in range(len(members)):
-        first, second = powers[0, row], powers[1, row]
+        total = powers[0, row] + powers[1, row]
+        first, second = powers[0, row] / total, powers[1, row] / total
+        power = single(2 * sharpness) * total
         for at in range(members.shape[1]):
-            logs = first * log(members[row, at] + single(floor))
-            members[row, at] = exp(logs + second * log(atlas[row, at] + single(floor)))
+            mean = first * np.sqrt(members[row, at]) + second * np.sqrt(atlas[row, at])
+            members[row, at] = exp(power * log(max(mean, single(3e-5))))

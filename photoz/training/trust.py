@@ -33,6 +33,7 @@ SELECTION, EXCESS, USUAL_SELECTION = 0.01, 0.25, 0.003
 # Out of fold the members have learnt from fewer galaxies than they will, and the atlas was tuned to
 # all of them. So the members get this much of the atlas's exponent.
 HANDICAP = 0.12
+FLOOR = 1e-4  # under each density, while the exponents of their product are fitted
 STEADYING_ROWS = 20  # a bin with few spectra takes the mean of all bins, as this many more
 
 
@@ -67,7 +68,7 @@ def fit_pooling(
         brightness = np.concatenate([part.batch.brightness for part in galaxies.parts])
         apart = _distance(members, logs[1])
         magnitudes, trust = _trust(survey, final, brightness, apart, galaxies.weights)
-    np.log(np.add(logs, Pooling.floor, out=logs), out=logs)
+    np.log(np.add(logs, FLOOR, out=logs), out=logs)
     exponents, _ = fit_powers(logs, galaxies.redshift / grid[1], varying, galaxies.weights, bounded)
     exponents += np.outer([HANDICAP, -HANDICAP], exponents[1])
     return Pooling(exponents, magnitudes, trust)

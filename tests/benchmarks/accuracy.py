@@ -9,12 +9,15 @@ import argparse
 import json
 import os
 import runpy
+import tempfile
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 import photoz
 
@@ -88,21 +91,72 @@ def sets():
         limits = {} if OPTIONS.validate else bench("targets.json")["sets"][name]
         row(name, "photoz", *against(score(*default_run(name)[1:]), limits))
         row("", "best peer", *best_peers(name))
+        for peer in bench("baseline.json")[name].keys() & {"flexzboost_tuned", "pzflow"}:
+            row("", peer, *against(bench("baseline.json")[name][peer], {}))
 
 
 def classical():
-    header("set, without networks", *FIGURES)
+    header("set, with knn, forest and bdt alone", *FIGURES)
     for name in OPTIONS.sets:
         training, test = read(name)
         pdfs = train(training, test, members=CLASSICAL).predict(test)
-        row(name, *against(score(pdfs, test.redshift), {}))
+        peers = {k: float(x.split()[0]) for k, x in zip(FIGURES, best_peers(name), strict=True)}
+        row(name, *against(score(pdfs, test.redshift), peers))
 
 
-def few_spectra():
-    training, test = read("des_dr2")
-    header("des_dr2", *FIGURES)
-    scores = score(train(training[:2500], test).predict(test), test.redshift)
-    row("first 2,500", *against(scores, bench("targets.json")["des_dr2_first_2500"]))
+def hard_cases():
+    """No spectra, or spectra unlike the target. With --validate there is nothing to print."""
+    header("case", "code", *FIGURES)
+    for name, case in {} if OPTIONS.validate else bench("cases.json").items():
+        with tempfile.TemporaryDirectory() as folder:
+            bench("cases.py")["write_case"](case, SHARED / "data", Path(folder))
+            files = {path.stem: pd.read_parquet(path) for path in Path(folder).iterdir()}
+        unit = {"zero_point": 31.4} if files["target"].filter(like="flux").size else {}
+        group = {"group": "field"} if "field" in files.get("train", ()) else {}
+        options = {"filters": case["filters"], "seed": OPTIONS.seed, **unit, **group}
+        pdfs = photoz.train(files.get("train"), files["target"], **options).predict(
+            files["target"], **unit
+        )
+        scores = score(pdfs, files["truth"]["redshift"].to_numpy(float))
+        row(name, "photoz", *against(scores, bench("hard_targets.json")[name]))
+        for peer, theirs in bench("hard_baseline.json")[name].items():
+            if not peer.startswith("trial"):
+                row("", peer, *against(theirs, {}))
+
+
+def survey(name):
+    return pd.read_parquet(SHARED / f"data/surveys/{name}.parquet")
+
+
+def classes():
+    sdss, vvds = survey("sdss_classes"), survey("vvds_wide")
+    header("tested on", "labels", "log loss", "area under the ROC curve for stars")
+    for name, table, tested, filters in [
+        ("sdss_classes, odd ids", sdss, sdss["id"] % 2 == 1, "sdss"),
+        ("vvds_wide, F22", vvds, vvds["field"] == "F22", "bessell"),
+    ]:
+        test = photoz.read_catalog(table[tested], class_="class")
+        target = table[tested].filter(regex="^(id|mag)")
+        for training, labels in [(table[~tested], {"class_": "class"}), (None, {})]:
+            model = photoz.train(training, target, filters=filters, seed=OPTIONS.seed, **labels)
+            pdfs = model.predict(target)
+            shares = np.column_stack([pdfs[f"p_{x}"] for x in ("galaxy", "star", "quasar")])
+            known = (test.labels >= 0) & np.isfinite(shares[:, 0])
+            loss = -np.log(shares[known, test.labels[known]]).mean()
+            area = roc_auc_score(test.labels[known] == 1, shares[known, 1])
+            row(name, "the other rows'" if labels else "none", float(loss), float(area))
+
+
+def masses():
+    table = survey("zcosmos")
+    training, test = table[table["id"] % 2 == 0], table[table["id"] % 2 == 1]
+    test = test[np.isfinite(test["log_mass"])]
+    target = test.filter(regex="^(id|mag)")
+    pdfs = photoz.train(training, target, quantity="log_mass", seed=OPTIONS.seed).predict(target)
+    truth, errors = test["log_mass"], pdfs["log_mass_best"] - test["log_mass"]
+    inside = (pdfs["log_mass_lo68"] < truth) & (truth < pdfs["log_mass_hi68"])
+    header("zcosmos, even ids to odd", "NMAD, dex", "68% covers")
+    row("log_mass", float(1.4826 * (errors - errors.median()).abs().median()), inside.mean())
 
 
 def no_target():
@@ -206,7 +260,9 @@ TABLES = (
     sets,
     calibration,
     classical,
-    few_spectra,
+    hard_cases,
+    classes,
+    masses,
     no_target,
     weights,
     forecast,

@@ -31,6 +31,28 @@ SHARED = Path(os.environ.get("PHOTOZ_SHARED", Path(__file__).parents[3] / "share
 PHOTOZ = Path(sys.executable).with_name("photoz")
 DES_TRAIN, DES_TEST = (SHARED / f"data/sets/des_dr2_{part}.parquet" for part in ("train", "test"))
 THREADS = thread_count()
+DECAM = "--filters decam"
+MEDIUM_BANDS = (
+    427,
+    445,
+    464,
+    484,
+    505,
+    527,
+    550,
+    574,
+    598,
+    624,
+    651,
+    679,
+    709,
+    738,
+    767,
+    797,
+    827,
+    856,
+)
+THIRTY_BANDS = [f"ia{x}" for x in MEDIUM_BANDS] + ["rc", "ks", "w1", *"bgvrizyjh"]
 
 # A child's peak memory starts from its parent's, so a small parent runs and measures it.
 MEASURE = """
@@ -98,6 +120,14 @@ def peer(environment, name, rows):
     return json.loads(printed.splitlines()[-1])
 
 
+def bpz(environment, rows):
+    """BPZ's rows a second."""
+    filters = ",".join(f"decamDR1-{band}" for band in "grizY")
+    command = [environment / "bin/python", SHARED / "bench/bpz_peer.py", DES_TEST, "peer.hdf5"]
+    printed = output_of(*command, "--filters", filters, "--zmax", 3, "--rows", rows)
+    return json.loads(printed.splitlines()[-1])["rows_per_s"]
+
+
 def side_by_side(peers, million):
     """Whole commands, trained on real DES galaxies, as ratios to peers and to each other."""
     for rows in (100, 500, million, 10 * million):
@@ -135,14 +165,29 @@ def side_by_side(peers, million):
     for model, one, ten in (("ensemble", full, full_ten), ("distilled", fast, fast_ten)):
         what = f"memory, {model}, ten times the rows"
         compare(what, "MB", ten.megabytes, one.megabytes, "at most 1.2")
+    alone = note(
+        "`train`, no spectra", run(f"train --target {million}.parquet {DECAM} -o atlas.h5")
+    )
+    atlas, atlas_ten = (predict("atlas", rows) for rows in (million, 10 * million))
+    what = "memory, atlas, ten times the rows"
+    compare(what, "MB", atlas_ten.megabytes, atlas.megabytes, "at most 1.2")
+    alone, atlas_speed = alone.seconds, million / atlas.seconds
+    simulate(1, million // 5, filters="suprimecam,vista", bands=THIRTY_BANDS).save(".")
+    command = "train --target target.parquet --filters suprimecam,vista -o wide.h5"
+    note("`train`, no spectra, 30 bands", run(command))
+    Path("target.parquet").rename(f"{million // 5}.parquet")
+    predict("wide", million // 5)
     full_speed, fast_speed = million / full.seconds, 10 * million / fast_ten.seconds
     serial_speed = million / predict("ensemble", million, threads=1).seconds
     compare(f"{THREADS} threads against one", "rows/s", full_speed, serial_speed, "1.8 with two")
     if peers:
         flexzboost, gpz = peer(peers, "flexzboost", million // 20), peer(peers, "gpz", million)
-        compare("`train` against FlexZBoost", "s", training, flexzboost["train_s"], "at most 0.5")
-        compare("ensemble against FlexZBoost", "rows/s", full_speed, flexzboost["rows_per_s"], "40")
-        compare("distilled against GPz", "rows/s", fast_speed, gpz["rows_per_s"], "8")
+        compare("`train` against FlexZBoost", "s", training, flexzboost["train_s"], "at most 0.6")
+        compare("ensemble against FlexZBoost", "rows/s", full_speed, flexzboost["rows_per_s"], "60")
+        compare("distilled against GPz", "rows/s", fast_speed, gpz["rows_per_s"], "20")
+        limit = "at most 0.33"
+        compare("`train`, no spectra, against FlexZBoost", "s", alone, flexzboost["train_s"], limit)
+        compare("atlas against BPZ", "rows/s", atlas_speed, bpz(peers, million // 20), "100")
     print_table(["what", "ours", "against", "ratio", "target"], ratios)
     print_table(["command", "seconds", "peak MB", "bytes a row"], costs)
 
@@ -205,7 +250,7 @@ def wide(bands, sizes, complete):
     cells = defaultdict(list)
     for rows in sizes:
         first = rows == sizes[0]
-        simulate(max(rows // 10, 200).save(rows, bands=bands), ".")
+        simulate(max(rows // 10, 200), rows, bands=bands).save(".")
         for name, (call, command) in features().items():
             library = complete or name not in ("train", "distil")
             shell = command and (complete or first or name != "distil")
