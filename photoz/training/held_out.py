@@ -155,7 +155,10 @@ class OutOfFoldPDFs:
         return trials[np.argmax(list(ordered_map(lambda trial: trial.fit()[1], trials)))]
 
     def without_idle_members(self, beside_atlas: bool) -> Self:
-        """Drop the members that are not worth their time, the least useful first."""
+        """Drop the members that are not worth their time, the least useful first.
+
+        The networks stay, as the few that are held out understate what all of them give.
+        """
         truth = self.galaxies.redshift
         kept = {
             name: density_at(*each[:3], truth, self.blur, self.quantity)
@@ -170,7 +173,7 @@ class OutOfFoldPDFs:
 
         best = score()
         while len(kept) > 2:
-            reached, idlest = max((score(name), name) for name in kept if name != PRIOR)
+            reached, idlest = max((score(name), name) for name in kept.keys() - {PRIOR, "network"})
             if reached < best - NEGLIGIBLE_GAIN:
                 break
             del kept[idlest]

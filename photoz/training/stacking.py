@@ -26,6 +26,7 @@ COMPANY = 0.3  # the weight of each other member while one is tuned
 # Out of fold two networks are averaged, and in the end all of them, which widens the PDFs: the
 # more so the fewer the folds. On held-out training galaxies, this much more power undoes that.
 AVERAGING_POWER = 0.17
+AVERAGING_ODDS = 0.5  # the average is also better than two, and earns this much more ln(weight)
 # The final members learn from every field, whose spikes dilute each other. On simulated fields the
 # whole blur of the held-out members leaves their PDFs too wide, and this share of it does not.
 FINAL_BLUR = 0.6
@@ -96,17 +97,15 @@ def stack_members(
 
     shares = dict.fromkeys(settings.learners, 0.0) | out_of_fold.mean_shares(whole)
     gain = 1 + AVERAGING_POWER * shares.get("network", 0) / max(data.folds - 1, 2)
-    final = ensemble(
-        data.folds, replace(whole, power=gain * whole.power, blur=FINAL_BLUR * whole.blur)
-    )
+    gate = whole.gate.copy()
+    gate[:, 0] += [AVERAGING_ODDS * (name == "network") for name in out_of_fold.mixtures]
+    final = ensemble(data.folds, Blend(gate, gain * whole.power, FINAL_BLUR * whole.blur))
     ensembles = [ensemble(fold, crossed[fold % 2]) for fold in range(data.folds)]
     if spectra_view:
         pooling = fit_pooling(out_of_fold, whole, final, survey)
         ensembles = [replace(each, pooling=pooling) for each in ensembles]
-        final = replace(
-            final,
-            pooling=replace(pooling, exponents=pooling.exponents * np.array([[gain], [1]], "f4")),
-        )
+        exponents = pooling.exponents * np.array([[gain], [1]], np.float32)
+        final = replace(final, pooling=replace(pooling, exponents=exponents))
         powers = pooling.powers(batch, context(batch))
         ours = float((powers[0] / powers.sum(axis=0)).mean())
         shares = {name: ours * share for name, share in shares.items()} | {ATLAS: 1 - ours}

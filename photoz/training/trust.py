@@ -31,8 +31,9 @@ MOST_BINS, BIN_ROWS = 6, 150
 # two halves the trust. Fair samples differ by the third through noise alone.
 SELECTION, EXCESS, USUAL_SELECTION = 0.01, 0.25, 0.003
 # Out of fold the members have learnt from fewer galaxies than they will, and the atlas was tuned to
-# all of them. So the members get this much of the atlas's exponent.
-HANDICAP = 0.12
+# all of them. So the members get some of the atlas's exponent: this share of it if they had none,
+# rising to the second if they had all.
+HANDICAP = 0.1, 0.35
 FLOOR = 1e-4  # under each density, while the exponents of their product are fitted
 STEADYING_ROWS = 20  # a bin with few spectra takes the mean of all bins, as this many more
 
@@ -70,7 +71,9 @@ def fit_pooling(
         magnitudes, trust = _trust(survey, final, brightness, apart, galaxies.weights)
     np.log(np.add(logs, FLOOR, out=logs), out=logs)
     exponents, _ = fit_powers(logs, galaxies.redshift / grid[1], varying, galaxies.weights, bounded)
-    exponents += np.outer([HANDICAP, -HANDICAP], exponents[1])
+    ours, theirs = bounded(exponents @ varying.T).mean(axis=1)
+    handicap = np.interp(ours / (ours + theirs), [0, 1], HANDICAP)
+    exponents += np.outer([handicap, -handicap], exponents[1])
     return Pooling(exponents, magnitudes, trust)
 
 

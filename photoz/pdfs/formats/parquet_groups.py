@@ -145,7 +145,7 @@ def _list_pages(column: np.ndarray) -> tuple[list[bytes], int]:
 
 
 def read_densities(pages: bytes, first: int, out: np.ndarray) -> None:
-    """Decode what `_list_pages` made of float16, unpacking only the pages that hold the wanted rows.
+    """Decode what `_list_pages` made of float16, unpacking only the pages with the wanted rows.
 
     Args:
         pages: One row group's column `pdf`.
