@@ -218,8 +218,10 @@ def _left_by(run: Run, flags: int) -> dict[str, float]:
         figures["true_stars"] = mean(is_star, run.labelled["weight"][kept])
     if run.known:
         scores = take_rows(run.plots["scores"], run.plots["scores"]["flags"] & flags == 0)
-    elif run.model and run.drawn and (drawn := run.drawn[run.drawn["flags"] & flags == 0]):
+    elif run.model and run.drawn and (left := run.drawn["flags"] & flags == 0).any():
         spectra = weigh_spectra(run.model, sample, True) if flags else run.spectra
+        drawn = run.drawn.load()  # with every row, so that each draws the same value as before
+        drawn["selection_weight"] = drawn["selection_weight"] * left
         pdfs, _, known = forecast_rows(run.model, spectra, drawn)
         scores = known | {"zbest": pdfs[pdfs.quantity.column("zbest")]}
     else:

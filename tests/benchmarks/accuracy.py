@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from error_bars import error_bars
 from sklearn.metrics import roc_auc_score
 
 import photoz
@@ -266,6 +267,7 @@ TABLES = (
     no_target,
     weights,
     forecast,
+    error_bars,
     missing_bands,
     depth,
     distilled,

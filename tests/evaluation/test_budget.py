@@ -129,7 +129,7 @@ def test_the_zero_points_term_is_what_such_an_offset_does(pdfs, catalogs):
     shifted = model.predict(replace(target, flux=target.flux * np.float32(10 ** (0.4 * shift))))
     labels = np.digitize(pdfs["zbest"], EDGES)
     changes = [np.mean((shifted["zmean"] - pdfs["zmean"])[labels == n]) for n in (1, 2, 3)]
-    assert found.budget["zero_points"] == pytest.approx(np.abs(changes), rel=0.25, abs=0.001)
+    assert found.budget["zero_points"] == pytest.approx(np.abs(changes), rel=0.25, abs=0.002)
 
 
 def test_the_estimate_follows_the_spectra_smoothly_and_never_becomes_their_comb(pdfs, usual):

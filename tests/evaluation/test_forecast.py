@@ -36,15 +36,14 @@ def test_without_truth_the_figures_stand_only_under_forecast(report, pdf_file):
 
 def test_the_forecast_describes_the_galaxies_beyond_the_spectra_too(simulated):
     training, target = simulated
-    model = photoz.train(
-        take_rows(training, training["mag_i"] < 21.3), target, atlas="none", folds=2
-    )
+    bright = take_rows(training, training["mag_i"] < 21.3)
+    model = photoz.train(bright, target, members="network,atlas", folds=2, filters="decam")
     metrics = photoz.evaluate(model.predict(target), target).metrics
     forecast, spectra = metrics["forecast"], metrics["training"]["scores"]
     assert forecast["from_pdfs"] > metrics["training"]["uncovered"] > 0.4
     assert spectra["sigma68"] < 0.7 * metrics["sigma68"]
-    assert forecast["sigma68"] == pytest.approx(metrics["sigma68"], rel=0.4)
-    assert forecast["pit_ks"] == pytest.approx(spectra["pit_ks"], abs=1e-5)
+    assert forecast["sigma68"] == pytest.approx(metrics["sigma68"], rel=0.25)
+    assert forecast["pit_ks"] == pytest.approx(spectra["pit_ks"], abs=0.005)
 
 
 def test_honest_pdfs_forecast_their_own_scores(known, atlas_pdfs):

@@ -58,6 +58,8 @@ def offset_check(offsets: dict[str, Offset], model: Model | None) -> Check:
     known = ""
     if any(offset for offset, _ in allowed.values()):
         known = f"Band offsets from {origin}, which the model allows for: {list_offsets(allowed)}. "
+    if known and not (model and model.training):
+        return Check("offsets", Grade.UNTESTED, f"{known}Only spectra could check them.")
     if not offsets:
         text = (
             f"To look for {'any other' if known else 'band offsets'} takes the model's training "

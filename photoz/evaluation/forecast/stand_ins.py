@@ -10,7 +10,7 @@ import numpy as np
 
 from photoz.core.statistics import effective_size
 from photoz.core.tables import Columns, join_tables
-from photoz.evaluation.forecast.weighted_spectra import WeightedSpectra, out_of_fold_pdfs
+from photoz.evaluation.forecast.weighted_spectra import WeightedSpectra, fairness, out_of_fold_pdfs
 from photoz.evaluation.pdf_columns import galaxy_weights, is_outside
 from photoz.evaluation.scoring.scores import TruthSample
 from photoz.model.model import Model
@@ -20,7 +20,8 @@ from photoz.pdfs.grid import GridPDFs
 from photoz.pdfs.pdfs import PDFs
 
 DRAWN_ROWS = 10_000  # of the target
-PDFS_WORTH = 200  # spectra, where both stand in: so few cannot count the outliers alone
+# How many spectra the PDFs count as where both stand in: without the atlas, and with it.
+MEMBERS_WORTH, POOLED_WORTH = 100, 500
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -39,7 +40,8 @@ def spectra_rows(model: Model, spectra: WeightedSpectra) -> TruthSample:
 def forecast_rows(model: Model, spectra: WeightedSpectra | None, sample: PDFs) -> TruthSample:
     """Galaxies that stand in for a whole selection. Those whose value `is_drawn` are its own.
 
-    Spectra that are worth n galaxies take the share n / (n + 200) of what they cover.
+    Few spectra cannot count the outliers, and unfair ones mislead. So of what they cover, spectra
+    that are worth n galaxies take their `fairness` times n / (n + what the PDFs are worth).
 
     Args:
         model: The model.
@@ -49,7 +51,8 @@ def forecast_rows(model: Model, spectra: WeightedSpectra | None, sample: PDFs) -
     table, quantity = sample.columns, model.quantity
     weights = galaxy_weights(table) / galaxy_weights(table).sum()
     size = effective_size(spectra.weights) if spectra else 0
-    taken = weights * ~is_outside(table) * size / (size + PDFS_WORTH)
+    share = size / (size + (POOLED_WORTH if "trust" in model.record else MEMBERS_WORTH))
+    taken = weights * ~is_outside(table) * fairness(model, table) * share
     # Levels that are evenly spread over PDFs of like width leave little noise of the drawing.
     levels = (0.5 + GOLDEN * table["p_outlier"].argsort(kind="stable").argsort()) % 1
     known: Columns = {

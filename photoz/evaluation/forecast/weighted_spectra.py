@@ -98,6 +98,20 @@ def weigh_spectra(
     )
 
 
+def fairness(model: Model | None, sample: Columns) -> np.ndarray:
+    """How far training took the spectra for a fair sample of each galaxy's like, from 0 to 1.
+
+    Only a model that pools its members with the atlas can tell. For any other it is 1.
+    """
+    if not (model and (found := model.record.get("trust"))):
+        return np.ones(row_count(sample))
+    return np.interp(_brightness(model, sample), found["magnitudes"], found["trust"])
+
+
+def _brightness(model: Model, sample: Columns) -> np.ndarray:
+    return model.space.filled(magnitudes(sample, model.bands))[:, model.space.reference]
+
+
 def _qualities(table: Columns, quantity: Quantity) -> list[np.ndarray]:
     """What a quality cut may have been made on.
 
@@ -159,7 +173,7 @@ def spectra_check(model: Model | None, spectra: WeightedSpectra | None) -> Check
     if model and model.training:
         text = "Too few training galaxies are like those selected to stand in for them."
         return Check("spectra", Grade.SERIOUS, text)
-    reason = "The model had no spectra" if model else "The model is not at hand"
+    reason = "The model is the atlas alone" if model else "The model is not at hand"
     return Check(
         "spectra", Grade.UNTESTED, f"{reason}, so no training set stands in for the target."
     )
@@ -174,8 +188,7 @@ def forecast_classes(model: Model | None, sample: Columns) -> Columns | None:
     if not (model and model.classifier and "p_galaxy" in sample):
         return None
     known = model.classifier.validation
-    magnitude = model.space.filled(magnitudes(sample, model.bands))[:, model.space.reference]
-    margins = [_quantile_bins(known["magnitude"], magnitude)] + [
+    margins = [_quantile_bins(known["magnitude"], _brightness(model, sample))] + [
         (
             np.digitize(known[name], RAKED_PROBABILITIES),
             np.digitize(sample[name], RAKED_PROBABILITIES),

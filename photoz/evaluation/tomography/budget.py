@@ -32,17 +32,21 @@ from photoz.evaluation.tomography.modes import (
     shapeless_modes,
 )
 
-INHERITED = 0.7  # the least share of the spectra's errors that PDFs made from them have too
-PRIOR_FIELDS = 4  # the fields that the error from their area counts as, against their scatter
-# Errors that nothing measures, as shares of the PDFs' typical width.
-CALIBRATION, SELECTION, UNTESTED, EXTRAPOLATION = 0.1, 0.08, 0.15, 0.7
-# And as shares of a disagreement, or of a correction.
-DISAGREEMENT, CORRECTION = 0.4, 0.5
+INHERITED = 0.7  # the share of the spectra's errors that PDFs which follow them have too
+# What an expected variance counts as, against the one that is found among so many.
+PRIOR_SPECTRA, PRIOR_FIELDS = 300, 4
+# Errors that nothing measures, as shares of the PDFs' mean width. PDFs are off by the first if fair
+# spectra calibrated them, by the second if none did, and by the third if members extrapolate.
+CALIBRATED, UNTESTED, EXTRAPOLATED = 0.1, 0.15, 0.7
+# The spectra's selection, if they seem fair and if they do not; and if no atlas can tell.
+FAIR, UNFAIR, UNKNOWN = 0.06, 0.4, 0.1
+DISAGREEMENT, CORRECTION = 0.25, 0.5  # the shares of those that count as errors
+LEAST_UNTESTED = 0.006  # in 1 + z: however sharp, no untested PDFs are nearer than this
 
 
 @dataclass(frozen=True, eq=False)
 class Budget:
-    """The errors that some evidence implies, for any trust in the spectra."""
+    """The errors that some evidence implies, for any weight t of the spectra."""
 
     evidence: Evidence
 
@@ -51,14 +55,16 @@ class Budget:
         """The modes of what the spectra say: those that make up σ."""
         known = self.evidence
         density, spectra = known.galaxies, known.residuals
-        # A few outliers make up much of the variance, so what the PDFs expect of it counts too.
-        noise = np.sqrt((spectra.variance + known.variance) / 2 / np.maximum(spectra.size, 1))
+        # Outliers make up much of the variance, and the PDFs know them better than few spectra do.
+        variance = spectra.size * spectra.variance + PRIOR_SPECTRA * known.variance
+        noise = np.sqrt(variance / (spectra.size + PRIOR_SPECTRA) / np.maximum(spectra.size, 1))
         measured = 1 - PRIOR_FIELDS / (PRIOR_FIELDS + np.maximum(spectra.fields - 1, 0))
         fields = [
             _scaled(known.spectra_clustering, np.sqrt(1 - measured)),
             shapeless_modes(density, np.sqrt(measured * spectra.between)),
         ]
-        selection = np.hypot(SELECTION * known.widths[0], DISAGREEMENT * known.disagreements[0])
+        usual = UNKNOWN if known.extrapolates else UNFAIR + (FAIR - UNFAIR) * known.fairness
+        selection = np.hypot(usual * known.widths[0], self._dissent)
         return {
             "counting": counting_modes(density, noise),
             "sample_variance": np.concatenate(fields),
@@ -66,10 +72,25 @@ class Budget:
         }
 
     @cached_property
+    def _dissent(self) -> np.ndarray:
+        """The error that the members' disagreement with the atlas implies. It levels off."""
+        width = self.evidence.widths[0].clip(1e-9)
+        return DISAGREEMENT * width * np.tanh(self.evidence.disagreement / width)
+
+    @cached_property
     def _calibration(self) -> np.ndarray:
         """τ. PDFs that the spectra find far off are trusted the less."""
         known = self.evidence
-        return np.hypot(CALIBRATION * known.widths[0], CORRECTION * known.residuals.bias)
+        untested = self._untested(known.widths[0])
+        usual = untested + (CALIBRATED * known.widths[0] - untested) * known.fairness
+        excess = np.maximum(known.residuals.bias**2 - self.bias_error**2, 0)
+        return np.hypot(usual, CORRECTION * np.sqrt(excess))
+
+    def _untested(self, widths: np.ndarray) -> np.ndarray:
+        """The error of PDFs of these widths that no spectra have a say in."""
+        known = self.evidence
+        share = EXTRAPOLATED if known.extrapolates else UNTESTED
+        return np.hypot(share * widths, LEAST_UNTESTED * (1 + moments(known.galaxies)[0]))
 
     @cached_property
     def bias_error(self) -> np.ndarray:
@@ -77,29 +98,27 @@ class Budget:
         return mean_errors(np.concatenate(list(self._of_spectra.values())))
 
     @cached_property
-    def trust(self) -> np.ndarray:
+    def weight(self) -> np.ndarray:
         """t, which is 0 in a bin with no spectra."""
         prior = self._calibration**2
         return prior / (prior + self.bias_error**2 + 1e-30) * (self.evidence.residuals.size > 0)
 
-    def terms(self, trust: np.ndarray) -> dict[str, np.ndarray]:
-        """The modes of each term that applies, for an estimate that trusts the spectra so far."""
+    def terms(self, weight: np.ndarray) -> dict[str, np.ndarray]:
+        """The modes of each term, for an estimate that gives the spectra this weight."""
         known = self.evidence
         density, covered = known.galaxies, known.covered
-        shared = covered * np.maximum(trust, INHERITED)
+        shared = covered * np.maximum(weight, INHERITED * known.fairness)
         terms = {name: _scaled(modes, shared) for name, modes in self._of_spectra.items()}
         own = counting_modes(density, moments(density)[1] / np.sqrt(known.size))
-        beyond = np.hypot(
-            (EXTRAPOLATION if known.extrapolates else UNTESTED) * known.widths[1],
-            DISAGREEMENT * known.disagreements[1],
-        )
+        # In a bin with too few spectra to test them, the members still shape the PDFs.
+        beyond = np.hypot(self._untested(known.widths[1]), self._dissent * (covered == 0))
         terms = {
             "counting": np.concatenate([own, terms["counting"]]),
             "sample_variance": np.concatenate([known.target_clustering, terms["sample_variance"]]),
             "zero_points": known.zero_points,
             "beyond_spectra": shapeless_modes(density, (1 - covered) * beyond),
             "selection": terms["selection"],
-            "calibration": shapeless_modes(density, covered * (1 - trust) * self._calibration),
+            "calibration": shapeless_modes(density, covered * (1 - weight) * self._calibration),
         }
         if known.galaxies is not known.stacked:
             shifts = np.abs(moments(known.stacked)[0] - moments(density)[0])
@@ -108,7 +127,7 @@ class Budget:
 
     def errors(self) -> Columns:
         """The standard error of each bin's combined mean that each term gives."""
-        return {name: mean_errors(modes) for name, modes in self.terms(self.trust).items()}
+        return {name: mean_errors(modes) for name, modes in self.terms(self.weight).items()}
 
     def estimates(self) -> dict[str, Distributions]:
         """The "combined" estimate, the "stacked" one and any "direct" one, each with its errors.
@@ -121,12 +140,12 @@ class Budget:
         found = {"stacked": (known.stacked, none)}
         if known.has_direct:
             found["direct"] = moved(known.histograms, means + bias), none + 1
-        if self.trust.any() or stack is not known.stacked:
-            reshaped = _towards(stack, known.histograms, known.covered * self.trust)
-            found = {"combined": (moved(reshaped, means + self.trust * bias), self.trust)} | found
+        if self.weight.any() or stack is not known.stacked:
+            reshaped = _towards(stack, known.histograms, known.covered * self.weight)
+            found = {"combined": (moved(reshaped, means + self.weight * bias), self.weight)} | found
         return {
-            name: realise(density, np.concatenate(list(self.terms(trust).values())))
-            for name, (density, trust) in found.items()
+            name: realise(density, np.concatenate(list(self.terms(weight).values())))
+            for name, (density, weight) in found.items()
         }
 
 

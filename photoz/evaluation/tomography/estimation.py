@@ -223,12 +223,13 @@ def _budget_checks(
     checks, parts = [], budget.errors()
     shares = parts["beyond_spectra"] ** 2 / sum(each**2 for each in parts.values())
     if shares.max() > 0.5:
-        basis = "the atlas's record on other surveys" if model.atlas else "a guess"
-        text = (
-            f"No spectra test {1 - known.covered[shares.argmax()]:.0%} of bin "
-            f"{shares.argmax() + 1}, so most of the error of its n(z) is {basis}."
-        )
-        checks.append(Check("nz_errors", Grade.MINOR if model.atlas else Grade.WARNING, text))
+        worst = int(shares.argmax())
+        lack = f"Spectra cover only {known.covered[worst]:.0%} of bin {worst + 1}"
+        lack = lack if model.training else "No spectra test the bins"
+        basis = "a guess" if known.extrapolates else "taken from the atlas's record elsewhere"
+        text = f"{lack}, so most of the error of n(z) there is {basis}."
+        grade = Grade.WARNING if known.extrapolates else Grade.MINOR
+        checks.append(Check("nz_errors", grade, text))
     if not model.training:
         return checks
     checks.append(size_check([x.weights if x else np.empty(0) for x in by_bin], in_bins=True))

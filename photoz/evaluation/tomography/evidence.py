@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,11 @@ from photoz.catalog.catalog import Catalog
 from photoz.core.statistics import effective_size, mean
 from photoz.core.tables import Columns
 from photoz.core.threads import ordered_map
-from photoz.evaluation.forecast.weighted_spectra import LEAST_TRAINING_ROWS, WeightedSpectra
+from photoz.evaluation.forecast.weighted_spectra import (
+    LEAST_TRAINING_ROWS,
+    WeightedSpectra,
+    fairness,
+)
 from photoz.evaluation.pdf_columns import galaxy_weights, is_outside, magnitudes, position_names
 from photoz.evaluation.scoring.cells import histogram, pad_cells, stack_pdfs
 from photoz.evaluation.tomography import clustering
@@ -57,9 +62,10 @@ class Evidence:
         extrapolates: Whether the model has only its members where the spectra end.
         size: How many galaxies the bin is worth, given their weights.
         covered: The share of them that the spectra cover.
+        fairness: How far training took the spectra for a fair sample of those, from 0 to 1.
         variance: The mean variance of their PDFs.
         widths: Their mean `zstd`, (2, bins): within the spectra, and beyond them.
-        disagreements: The members' mean less the atlas's, in the same shape.
+        disagreement: Their mean redshift by the members less that by the atlas, within the spectra.
         residuals: What the spectra say.
         spectra_clustering: The modes of the spectra's sample variance, by their positions or area.
         target_clustering: Those of the target's own.
@@ -74,9 +80,10 @@ class Evidence:
     extrapolates: bool
     size: np.ndarray
     covered: np.ndarray
+    fairness: np.ndarray
     variance: np.ndarray
     widths: np.ndarray
-    disagreements: np.ndarray
+    disagreement: np.ndarray
     residuals: Residuals
     spectra_clustering: np.ndarray
     target_clustering: np.ndarray
@@ -115,20 +122,21 @@ def gather_evidence(
         *(_spectra_pairs(model, x, n, area) for x, n in zip(by_bin, residuals.fields, strict=True)),
         strict=True,
     )
-    shares, covered, variance, *widths = np.array(
-        [_moments(x.columns, bool(y)) for x, y in zip(samples, by_bin, strict=True)]
+    shares, covered, fair, variance, *widths = np.array(
+        [_moments(model, x.columns, bool(y)) for x, y in zip(samples, by_bin, strict=True)]
     ).T
     return Evidence(
         stacked,
         galaxies,
         np.array(histograms),
         all(each and len(each.rows) >= LEAST_TRAINING_ROWS for each in by_bin),
-        bool(model and not model.atlas),
+        bool(model and model.training and "trust" not in model.record),
         shares * [each.tally["rows"] for each in stacks.each],
         covered,
+        fair,
         variance,
         np.array(widths),
-        _disagreements(model, samples),
+        np.array(list(ordered_map(partial(_disagreement, model), samples))),
         residuals,
         *_clustering_modes(galaxies, samples, pairs),
         _zero_point_modes(galaxies, samples, model, covariance),
@@ -143,13 +151,14 @@ def _trimmed(sums: np.ndarray, least_cells: int) -> np.ndarray:
     return pad_cells(sums[..., :cells], cells + SPARE_CELLS)
 
 
-def _moments(sample: Columns, has_spectra: bool) -> list[float]:
-    """The share of a sample that its weights leave, and the share covered; and the PDFs' widths."""
+def _moments(model: Model | None, sample: Columns, has_spectra: bool) -> list[float]:
+    """One bin's entries of `Evidence` from `size` to `widths`; the first, for each of its rows."""
     weights, widths = galaxy_weights(sample), sample["zstd"].astype(float)
     covered = ~is_outside(sample) & has_spectra
     return [
         effective_size(weights) / len(weights),
         mean(covered, weights),
+        mean(fairness(model, sample), weights * covered + 1e-30),
         mean(widths**2, weights * covered + 1e-30),
         *(mean(widths, weights * part + 1e-30) for part in (covered, ~covered)),
     ]
@@ -225,25 +234,16 @@ def _clustering_modes(
     return of_spectra, of_target
 
 
-def _disagreements(model: Model | None, samples: Sequence[PDFs]) -> np.ndarray:
-    """The members' mean redshift less the atlas's, (2, bins): within the spectra, and beyond them.
-
-    It is 0 unless the model has both.
-    """
-    gaps = np.zeros((2, len(samples)))
-    if not (model and model.atlas and model.training):
-        return gaps
-
-    def compare(sample: PDFs) -> list[float]:
-        opinions = model.opinions(model.observe(magnitudes(sample.columns, model.bands)))
-        if not {"members", "atlas"} <= opinions.keys():
-            return [0, 0]
-        half = np.full(len(sample), 0.5)
-        members, atlas = (opinions[x].summaries(half)["zmean"] for x in ("members", "atlas"))
-        weights, outside = galaxy_weights(sample.columns), is_outside(sample.columns)
-        return [mean(members - atlas, weights * part + 1e-30) for part in (~outside, outside)]
-
-    return np.array(list(ordered_map(compare, samples))).T
+def _disagreement(model: Model | None, sample: PDFs) -> float:
+    """One bin's entry of `Evidence`, which is 0 unless the model has members and the atlas."""
+    sample = sample[~is_outside(sample.columns)]
+    if not (model and model.atlas and model.training and len(sample)):
+        return 0
+    opinions = model.opinions(model.observe(magnitudes(sample.columns, model.bands)))
+    # A distilled model has no members, and shows their pull only in its own PDFs.
+    pair = opinions.get("members", opinions["model"]), opinions["atlas"]
+    members, atlas = (each.summaries(np.full(len(sample), 0.5))["zmean"] for each in pair)
+    return mean(members - atlas, galaxy_weights(sample.columns))
 
 
 def _zero_point_modes(
