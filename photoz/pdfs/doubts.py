@@ -28,7 +28,7 @@ _FLAG_CHECKS = {
         "coverage",
         (0.02, 0.05, 0.2),
         None,
-        "No spectra test their PDFs, and no weight mends that. If `photoz ingest` shows the right "
+        "No spectra cover them, so nothing tests their PDFs. If `photoz ingest` shows the right "
         "units, add spectra like them, or give --cut='(flags & 4) == 0' to `evaluate` and `nz`.",
     ),
     Flag.MISSING_BAND: (
