@@ -1,3 +1,3 @@
 """The package version, which the build and every stored file read from here."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

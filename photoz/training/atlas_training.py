@@ -15,7 +15,7 @@ from photoz.core.errors import InputError
 from photoz.core.progress import log
 from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.zero_points import ZeroPoints
-from photoz.interface.options import ATLAS
+from photoz.interface.options import ATLAS, ReadOptions
 from photoz.model.distillation import learn_shortcut
 from photoz.model.model import Model
 from photoz.training.alignment import (
@@ -56,7 +56,7 @@ def self_calibrated(atlas: Atlas, target: Catalog) -> SurveyAtlas:
     Raises:
         InputError: If the photometry does not fit it.
     """
-    _refuse_misfit(atlas, target, _photometry(target))
+    _refuse_misfit(atlas, target, _photometry(target), "")
     return _calibrated(atlas, _photometry(target), None)[0]
 
 
@@ -107,7 +107,7 @@ def _tuned(
         training = through_filters(atlas, training, filters)
     sample, zero_points = _photometry(named(target or training, filters)), None
     if target:
-        _refuse_misfit(atlas, target, sample)
+        _refuse_misfit(atlas, target, sample, "target_")
         if min(len(training), len(target)) >= FEWEST_FOR_ZERO_POINTS:
             zero_points = find_zero_points(atlas, _photometry(training), sample)
             training = on_targets_zero_points(training, zero_points)
@@ -138,9 +138,11 @@ def _photometry(catalog: Catalog) -> Sample:
     return replace(Sample.of(catalog), redshift=None, classes=None)
 
 
-def _refuse_misfit(atlas: Atlas, target: Catalog, sample: Sample) -> None:
+def _refuse_misfit(atlas: Atlas, target: Catalog, sample: Sample, prefix: str) -> None:
+    """`prefix` is that of the options by which the target is read."""
     if fault := misfit(atlas, target, sample):
-        raise InputError(f"{fault} If the photometry is right, give --allow=misfit.")
+        message = f"{fault} If the photometry is right, give --allow=misfit."
+        raise InputError(ReadOptions(prefix=prefix).prefixed(message))
 
 
 def _calibrated(
