@@ -23,7 +23,7 @@ from photoz.atlas.learning.samples import COMPLETE, Sample
 from photoz.outputs import kinds
 from photoz.outputs.saving import check_output
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).absolute().parents[1]
 DATA = Path(os.environ.get("PHOTOZ_SHARED", ROOT.parent / "shared")) / "data"
 
 SDSS_SOFTENING = {"u": 508, "g": 327, "r": 436, "i": 654, "z": 2687}  # nJy

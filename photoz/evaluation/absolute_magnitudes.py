@@ -90,7 +90,7 @@ def rest_frame(
     if isinstance(redshift, str):
         reading = replace(reading, redshift=redshift)
     elif found is not None or redshift is not None:
-        reading = replace(reading, redshift=NO_COLUMN)
+        reading = replace(reading, redshift=reading.redshift or NO_COLUMN)
     source = open_catalog(catalog, reading, needs=maker.needs if maker else None)
     galaxies = _with_redshifts(Catalog.concatenate(list(source.chunks())), redshift)
     atlas = (maker and maker.atlas) or _calibrated(galaxies, reading)

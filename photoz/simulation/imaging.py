@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from photoz.atlas.passbands import named_filters
+from photoz.core.errors import InputError
 from photoz.filters.curves import Filter
 from photoz.interface.options import SimulateOptions
 
@@ -50,6 +51,10 @@ def plan_imaging(options: SimulateOptions) -> Imaging:
     """
     bands = options.bands or (() if options.filters else 5)
     names = USUAL_BANDS[bands].split() if isinstance(bands, int) else bands
+    if not options.filters and not set(map(str.lower, names)) <= set(USUAL_BANDS[9].split()):
+        raise InputError(
+            f"--bands is {','.join(names)}: give 5, 9, or some of {USUAL_BANDS[9]}; or --filters."
+        )
     filters = named_filters(options.filters or USUAL_FILTERS, names)
     depths = np.array([_depth(each) for each in filters])
     selected = int(np.argmin([abs(np.log((x.wavelength or 1) / I_BAND)) for x in filters]))

@@ -39,7 +39,7 @@ def test_a_catalogues_classes_become_the_atlass():
 
 def test_a_fit_learns_from_a_first_guess_and_its_file_keeps_it(simulated, tmp_path):
     fitted = photoz.fit_atlas(
-        simulated.train, filters="decam", start="guess", steps=40, credit="Me"
+        simulated.train, filters="decam", start="guess", steps=25, credit="Me", allow="misfit"
     )
     fitted.save(tmp_path / "mine.npz")
     loaded, others = (

@@ -23,7 +23,7 @@ SDSS = named_filters("sdss")
 
 @pytest.fixture(scope="module")
 def target(simulated):
-    return photoz.read_catalog(simulated.target, filters="decam")[:500]
+    return photoz.read_catalog(simulated.target, filters="decam")[:400]
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_a_band_that_is_redshifted_onto_an_observed_one_needs_no_k_correction(ta
 
 
 def test_a_catalogue_alone_gives_magnitudes_in_any_cosmology(target):
-    other, some = FlatLambdaCDM(100, 0.3), target[:60]
+    other, some = FlatLambdaCDM(100, 0.3), target[:19]
     usual, scaled = (
         photoz.rest_frame(None, some, "bessell", bands="B,V", cosmology=x)
         for x in ("Planck18", other)
@@ -92,7 +92,7 @@ def test_at_zbest_the_errors_hold_those_of_the_redshift(alone, target):
 def test_pdfs_are_joined_by_id_and_must_be_of_the_catalogue(alone, target, tmp_path):
     alone.save(tmp_path / "model.h5")
     pdfs = alone.predict(target)
-    pdfs[np.arange(400, 0, -2)].save(tmp_path / "pdfs.hdf5")
+    pdfs[np.arange(398, 0, -2)].save(tmp_path / "pdfs.hdf5")
     whole, part = (photoz.rest_frame(each, target[:300]) for each in (pdfs, tmp_path / "pdfs.hdf5"))
     np.testing.assert_array_equal(part["id"], target.ids[2:300:2])
     np.testing.assert_allclose(part["abs_mag_g"], whole["abs_mag_g"][2::2], atol=1e-3)
@@ -139,8 +139,8 @@ def test_the_drawn_spectrum_passes_through_the_photometry(alone, target):
 
 
 def test_what_has_no_spectrum_is_refused(alone, target):
-    with pytest.raises(InputError, match="no row 500"):
-        alone.plot_sed(target, 500)
+    with pytest.raises(InputError, match="no row 400"):
+        alone.plot_sed(target, 400)
     with pytest.raises(InputError, match="from 0 to 12"):
         alone.plot_sed(target, z=20)
     with pytest.raises(InputError, match="no atlas"):

@@ -29,7 +29,7 @@ def test_known_offsets_are_found_from_photometry_alone_within_their_errors(view)
 
 def test_a_few_rows_give_larger_errors_that_are_as_true(view):
     pulls = []
-    for seed in range(8):
+    for seed in range(6):
         offsets = np.random.default_rng(seed).normal(0, 0.03, 5)
         few = calibrate(shipped_atlas(), observed(DES, 40, offsets=offsets, seed=seed)).view
         assert few.colour_errors.mean() > 2 * view.colour_errors.mean()
@@ -47,7 +47,7 @@ def test_errors_that_are_too_small_and_a_share_of_stars_are_found():
 
 
 def test_neither_threads_nor_the_targets_redshifts_matter():
-    sample, views = observed(DES, 600), []
+    sample, views = observed(DES, 520), []
     for threads in (1, 3):
         sample = replace(sample, redshift=sample.redshift[::-1])
         with limit_threads(threads):

@@ -100,7 +100,9 @@ def ascend(
     return atlas
 
 
-def fit_population(samples: Sequence[Sample], start: Atlas, *, steps: int, seed: int = 0) -> Atlas:
+def fit_population(
+    samples: Sequence[Sample], start: Atlas, *, steps: int, freedom: float = 1.0, seed: int = 0
+) -> Atlas:
     """Fit an atlas to samples with redshifts. The same input gives the same atlas.
 
     Each sample gets its own offsets, error floors and selection in redshift, which are fitted and
@@ -111,6 +113,7 @@ def fit_population(samples: Sequence[Sample], start: Atlas, *, steps: int, seed:
         samples: The catalogues, in any filters.
         start: The atlas to start from, which holds wherever the samples say nothing.
         steps: Steps of 512 rows each. A thousand take about 30 seconds of one core.
+        freedom: A factor on the widths of the prior, which suit a start from `first_guess`.
         seed: Of the order in which rows are drawn.
 
     Returns:
@@ -128,7 +131,7 @@ def fit_population(samples: Sequence[Sample], start: Atlas, *, steps: int, seed:
         atlas = ascend(
             start,
             surveys,
-            dict.fromkeys(freedoms(), 1.0),
+            dict.fromkeys(freedoms(), freedom),
             trusted=TRUST * sum(each.size for each in surveys) * shares / shares.sum(),
             steps=steps,
             rate=0.08,

@@ -18,6 +18,9 @@ from photoz.interface.option_groups import Group
 from photoz.interface.options import AtlasOptions, ReadOptions
 from photoz.interface.steps import READING, THREADS, takes
 
+# The freedom of an atlas that has already been fitted. With more, a few hundred spectra spoil it.
+REFITTING = 0.2
+
 
 class FittedAtlas(NamedTuple):
     """What `fit_atlas` gives.
@@ -76,7 +79,10 @@ def fit_atlas(*catalogs: Any, **options: Any) -> FittedAtlas:
     start = starts[settings.start]() if settings.start in starts else load_atlas(settings.start)
     found = [read_catalog(each, **reading) for each in catalogs]
     samples = [_checked_sample(each, settings) for each in found]
-    atlas = fit_population(samples, start, steps=settings.steps, seed=settings.seed)
+    freedom = 1.0 if settings.start == "guess" else REFITTING
+    atlas = fit_population(
+        samples, start, steps=settings.steps, freedom=freedom, seed=settings.seed
+    )
     return FittedAtlas(atlas, tuple(path for each in found for path in each.origin.paths))
 
 
