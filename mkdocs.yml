@@ -13,6 +13,7 @@ nav:
   - index.md
   - Guide:
       - tutorial.md
+      - atlas.md
       - catalogues.md
       - pipeline.md
       - pdfs.md
