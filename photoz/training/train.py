@@ -115,6 +115,8 @@ def _with_spectra(
     fewest = 1 if could_do_alone else FEWEST_GALAXIES
     known, quantity = known_values(whole, fewest)
     given = observed_bands(whole[known]) if known.sum() >= FEWEST_GALAXIES else whole[known]
+    if quantity.scaling:
+        given = replace(given, redshift=quantity.to_working(np.asarray(given.values)))
     distinct = without_repeats(given, find_groups(given))
     used = known.copy()
     used[known] = usable_rows(
