@@ -33,7 +33,7 @@ from photoz.evaluation.sky import Sky
 from photoz.evaluation.tomography.binning import Stacks
 from photoz.evaluation.tomography.estimation import estimate_nz
 from photoz.evaluation.verdict import reach_check
-from photoz.features.locus import Offset, suspect_band
+from photoz.features.locus import suspect_band
 from photoz.interface.options import ReportOptions
 from photoz.model.model import Model
 from photoz.pdfs.columns import Flag
@@ -84,11 +84,6 @@ class Run:
     def spectra(self) -> WeightedSpectra | None:
         """The training galaxies that stand in for the selected ones, if enough do."""
         return weigh_spectra(self.model, self.target.sample, self.target.is_selection)
-
-    @cached_property
-    def offsets(self) -> dict[str, Offset]:
-        """Each band's offset from the training set, if that can be measured."""
-        return measure_offsets(self.model, self.pdfs)
 
 
 def _judge(run: Run, known: TruthSample) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -143,7 +138,7 @@ def add_forecast(run: Run) -> None:
 
 def add_offsets(run: Run) -> None:
     """Each band's zero point: what the model allows for, and what remains."""
-    offsets, (origin, allowed) = run.offsets, calibrated_offsets(run.model)
+    offsets, (origin, allowed) = measure_offsets(run.model, run.pdfs), calibrated_offsets(run.model)
     run.checks.append(offset_check(offsets, run.model))
     run.checks += run.model.doubts(run.pdfs) if run.model else []
     if allowed:
@@ -160,7 +155,7 @@ def add_tomography(run: Run) -> None:
     if not run.stacks:
         return
     known, area = run.known and run.known.known, run.settings.spectra_area
-    result = estimate_nz(run.stacks, run.target, run.model, run.spectra, known, run.offsets, area)
+    result = estimate_nz(run.pdfs, run.stacks, run.target, run.model, run.spectra, known, area)
     # Nobody asked for n(z) here. What only makes it noisy is a note, and its section says the same.
     mild = {"nz_errors", "spectra_in_bins"}
     run.checks += [

@@ -319,5 +319,5 @@ class NzOptions(BinOptions):
     sample: str = option(
         "source",
         "The sample's name in the file and in CosmoSIS, in small letters and digits, such as lens.",
-        pattern=r"\A(?!(stacked|direct|true)\Z)[a-z][a-z0-9]{0,19}\Z",
+        pattern=r"\A(?!(combined|stacked|direct|true)\Z)[a-z][a-z0-9]{0,19}\Z",
     )

@@ -132,6 +132,24 @@ def test_the_zero_points_term_is_what_such_an_offset_does(pdfs, catalogs):
     assert found.budget["zero_points"] == pytest.approx(np.abs(changes), rel=0.25, abs=0.002)
 
 
+def test_a_band_that_is_off_widens_the_errors_with_no_spectra_too(atlas_pdfs, simulated):
+    target = simulated[1] | {"mag_r": simulated[1]["mag_r"] + 0.1 * (simulated[1]["mag_r"] < 90)}
+    fair, off = (photoz.nz(x, EDGES) for x in (atlas_pdfs, atlas_pdfs.model.predict(target)))
+    assert off.budget["zero_points"].max() > 3 * fair.budget["zero_points"].max()
+
+
+def test_unfair_spectra_move_the_estimate_and_the_forecast_less(pdfs):
+    moves, drawn = [], []
+    for trust in (1, 0):
+        biased = with_table(pdfs, redshift=pdfs.model.training.columns["redshift"] + 0.02)
+        biased.model.record = pdfs.model.record | {"trust": {"magnitudes": [0], "trust": [trust]}}
+        report = photoz.evaluate(biased, edges=EDGES)
+        means = [each.mean[1] for each in report.tomography.estimates.values()]
+        moves.append((means[0] - means[1]) / (means[2] - means[1]))
+        drawn.append(report.metrics["forecast"]["from_pdfs"])
+    assert 0 < moves[1] < 0.7 * moves[0] < 0.7 and drawn[0] < 0.5 < 0.999 < drawn[1]
+
+
 def test_the_estimate_follows_the_spectra_smoothly_and_never_becomes_their_comb(pdfs, usual):
     redshift = pdfs.model.training.columns["redshift"]
     results = [photoz.nz(with_table(pdfs, redshift=redshift + x), EDGES) for x in (0.01, 0.15)]

@@ -1,4 +1,4 @@
-"""Looking for a band whose zero point differs between the training set and the target."""
+"""The zero points of the target: what a model allows for, what is left, and what is uncertain."""
 
 import numpy as np
 
@@ -35,11 +35,12 @@ def calibrated_offsets(model: Model | None) -> tuple[str, dict[str, tuple[float,
     return "the atlas", {band: (0 - offset, error) for band, (offset, error) in onto.items()}
 
 
-def zero_point_covariance(model: Model, offsets: dict[str, Offset]) -> np.ndarray:
-    """What is uncertain of the target's zero points, in mag², (bands, bands).
+def zero_point_covariance(model: Model, pdfs: PDFs) -> np.ndarray:
+    """What is uncertain of the zero points of some PDFs' catalogue, in mag², (bands, bands).
 
     That is what the model's own calibration left, or else 0.01 mag in each band. If a band is off
-    by `measure_offsets` too, its whole offset is added, as nothing corrects that.
+    from the training set, or from the survey that a model with none was made for, its whole offset
+    is added, as nothing corrects that.
     """
     covariance = USUAL_ERROR**2 * np.eye(len(model.bands))
     if model.zero_points:
@@ -47,6 +48,10 @@ def zero_point_covariance(model: Model, offsets: dict[str, Offset]) -> np.ndarra
     elif model.atlas and not model.training:
         view = model.atlas.view
         covariance[np.ix_(view.bands, view.bands)] = view.offset_covariance
+    offsets = measure_offsets(model, pdfs)
+    if model.sample and not model.training:
+        known = model.space.magnitudes(model.sample)
+        offsets = band_offsets(known, some_magnitudes(pdfs, model.bands), model.bands)
     if band := suspect_band(offsets):
         covariance[(model.bands.index(band),) * 2] += offsets[band].offset ** 2
     return covariance

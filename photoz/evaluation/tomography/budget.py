@@ -15,7 +15,6 @@ from functools import cached_property
 import numpy as np
 
 from photoz.core.tables import Columns
-from photoz.evaluation.scoring.cells import CELL
 from photoz.evaluation.tomography.distributions import (
     Distributions,
     at_knots,
@@ -40,7 +39,7 @@ PRIOR_SPECTRA, PRIOR_FIELDS = 300, 4
 CALIBRATED, UNTESTED, EXTRAPOLATED = 0.1, 0.15, 0.7
 # The spectra's selection, if they seem fair and if they do not; and if no atlas can tell.
 FAIR, UNFAIR, UNKNOWN = 0.06, 0.4, 0.1
-DISAGREEMENT, CORRECTION = 0.25, 0.5  # the shares of those that count as errors
+DISAGREEMENT, CORRECTION = 0.25, 0.5  # the shares of a dissent and of a shift that are errors
 LEAST_UNTESTED = 0.006  # in 1 + z: however sharp, no untested PDFs are nearer than this
 
 
@@ -158,4 +157,4 @@ def _towards(stack: np.ndarray, histograms: np.ndarray, parts: np.ndarray) -> np
     shares = knot_shares(stack)
     ratios = at_knots(moved(histograms, moments(stack)[0]), shares) / at_knots(stack, shares)
     factors = np.einsum("bk,bkc->bc", 1 + parts[:, None] * (ratios - 1), shares)
-    return normalised(stack * factors * CELL)
+    return normalised(stack * factors)

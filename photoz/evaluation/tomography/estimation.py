@@ -27,11 +27,11 @@ from photoz.evaluation.tomography.distributions import (
     true_distributions,
 )
 from photoz.evaluation.tomography.evidence import gather_evidence
-from photoz.features.locus import Offset
 from photoz.interface.options import NzOptions, ReadOptions
 from photoz.interface.steps import NZ, takes
 from photoz.model.model import Model
 from photoz.pdfs.doubts import Check, Grade, announce, grade_of, worst_first
+from photoz.pdfs.pdfs import PDFs
 
 FEWEST_SPECTRA = 5  # that can say anything of a bin
 LEAST_TRUE_ROWS = 20
@@ -108,33 +108,32 @@ def nz(
         known, provenance["truth"] = matches.columns, join.truth.name
         inputs += join.truth.paths
     spectra = weigh_spectra(found, target.sample, target.is_selection)
-    offsets = measure_offsets(found, pdfs)
-    checks += [spectra_check(found, spectra), offset_check(offsets, found)]
+    checks += [spectra_check(found, spectra), offset_check(measure_offsets(found, pdfs), found)]
     checks += found.doubts(pdfs) if found else []
-    result = estimate_nz(stacks, target, found, spectra, known, offsets, settings.spectra_area)
+    result = estimate_nz(pdfs, stacks, target, found, spectra, known, settings.spectra_area)
     checks = worst_first([*checks, *target.checks([stacks.total, *stacks.each]), *result.checks])
     announce(checks)
     return result.with_record(checks, provenance, inputs)
 
 
 def estimate_nz(
+    pdfs: PDFs,
     stacks: Stacks,
     target: Target,
     model: Model | None,
     spectra: WeightedSpectra | None,
     known: Columns | None,
-    offsets: dict[str, Offset],
     area: float | None,
 ) -> Tomography:
     """From a scan to n(z), for `nz` and for the report alike.
 
     Args:
+        pdfs: The PDFs.
         stacks: The bins' sums, after the scan.
         target: All selected galaxies, in a bin or not.
         model: The model, if it is at hand.
         spectra: Its training galaxies, weighted to those.
         known: The `columns` of the galaxies that matched a truth, if there is one.
-        offsets: What `measure_offsets` found of the target's bands.
         area: The square degrees that the spectra cover, if the user said.
 
     Returns:
@@ -147,7 +146,7 @@ def estimate_nz(
     if area and not (model and model.training):
         raise InputError("--spectra-area describes a training set, and none is at hand: drop it.")
     by_bin = _spectra_by_bin(stacks, model, spectra)
-    covariance = zero_point_covariance(model, offsets) if model else None
+    covariance = zero_point_covariance(model, pdfs) if model else None
     budget = Budget(gather_evidence(stacks, model, by_bin, covariance, area))
     estimates, checks = budget.estimates(), _budget_checks(budget, model, by_bin)
     if not stacks.bins.is_ours:

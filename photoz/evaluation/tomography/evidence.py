@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from photoz.catalog.catalog import Catalog
+from photoz.core.sampling import random_rows
 from photoz.core.statistics import effective_size, mean
 from photoz.core.tables import Columns
 from photoz.core.threads import ordered_map
@@ -27,8 +28,7 @@ from photoz.pdfs.pdfs import PDFs
 
 DEFAULT_AREA = 2.0  # square degrees, about that of COSMOS
 TAIL_SHARE, SPARE_CELLS = 1e-6, 20  # the table ends so many cells after no bin has more left
-MOST_SHIFTS = 6  # combinations of zero points that are tried, the least certain first
-SHIFTED_ROWS = 400  # of each bin
+SHIFTED_ROWS, LEAST_SHIFTED = 2400, 100  # of each bin: over all its shifts, and in each
 
 
 class Residuals(NamedTuple):
@@ -125,22 +125,24 @@ def gather_evidence(
     shares, covered, fair, variance, *widths = np.array(
         [_moments(model, x.columns, bool(y)) for x, y in zip(samples, by_bin, strict=True)]
     ).T
+    of_spectra, of_target = _clustering_modes(galaxies, samples, pairs)
     return Evidence(
-        stacked,
-        galaxies,
-        np.array(histograms),
-        all(each and len(each.rows) >= LEAST_TRAINING_ROWS for each in by_bin),
-        bool(model and model.training and "trust" not in model.record),
-        shares * [each.tally["rows"] for each in stacks.each],
-        covered,
-        fair,
-        variance,
-        np.array(widths),
-        np.array(list(ordered_map(partial(_disagreement, model), samples))),
-        residuals,
-        *_clustering_modes(galaxies, samples, pairs),
-        _zero_point_modes(galaxies, samples, model, covariance),
-        max(sources, key=len),
+        stacked=stacked,
+        galaxies=galaxies,
+        histograms=np.array(histograms),
+        has_direct=all(each and len(each.rows) >= LEAST_TRAINING_ROWS for each in by_bin),
+        extrapolates=bool(model and model.training and "trust" not in model.record),
+        size=shares * [each.tally["rows"] for each in stacks.each],
+        covered=covered,
+        fairness=fair,
+        variance=variance,
+        widths=np.array(widths),
+        disagreement=np.array(list(ordered_map(partial(_disagreement, model), samples))),
+        residuals=residuals,
+        spectra_clustering=of_spectra,
+        target_clustering=of_target,
+        zero_points=_zero_point_modes(galaxies, samples, model, covariance),
+        area=max(sources, key=len),
     )
 
 
@@ -209,7 +211,7 @@ def _spectra_pairs(
 
 def _clustering_modes(
     density: np.ndarray, samples: Sequence[PDFs], pairs: Sequence[np.ndarray | None]
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """The sample variance of the spectra, and that of the target if it has positions.
 
     Args:
@@ -218,7 +220,7 @@ def _clustering_modes(
         pairs: The `pair_shares` of each one's spectra, or None.
 
     Returns:
-        For each of the two, a mode for each cell.
+        For each of the two, a mode for each cell: (2, cells, bins, 1 + knots).
     """
     z, modes = centres(density), []
     for sample, theirs, shares in zip(samples, pairs, knot_shares(density), strict=True):
@@ -230,8 +232,7 @@ def _clustering_modes(
         ours = clustering.pair_shares(np.column_stack(position), weights) if position else None
         sizes = [0 * z if x is None else clustering.contrasts(x, z) for x in (theirs, ours)]
         modes.append(np.array(sizes)[..., None] * response)
-    of_spectra, of_target = np.stack(modes, axis=2)
-    return of_spectra, of_target
+    return np.stack(modes, axis=2)
 
 
 def _disagreement(model: Model | None, sample: PDFs) -> float:
@@ -259,14 +260,13 @@ def _zero_point_modes(
     """
     if not model or covariance is None:
         return np.zeros((0, len(density), 1 + len(KNOTS)))
-    parts = [each[:: -(-len(each) // SHIFTED_ROWS)] for each in samples]
+    most = max(SHIFTED_ROWS // len(covariance), LEAST_SHIFTED)
+    parts = [each[random_rows(len(each), most)] for each in samples]
     table = PDFs.concatenate(parts).columns
     labels = np.repeat(np.arange(len(parts)), [len(each) for each in parts])
     galaxies = model.observe(magnitudes(table, model.bands))
-    # A shift that all bands share changes no colour, and so is the last to matter.
     variances, axes = np.linalg.eigh(covariance)
     shifts = (axes * np.sqrt(variances.clip(0))).T
-    shifts = shifts[np.argsort(-shifts.std(axis=1))[:MOST_SHIFTS]]
 
     def stack(shift: np.ndarray) -> np.ndarray:
         shapes = model.predict_chunk(_brightened(galaxies, shift)).shapes
