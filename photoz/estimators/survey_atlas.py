@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from photoz.atlas import population
 from photoz.atlas.population import FROM_LABEL, Atlas
 from photoz.atlas.posterior import posterior
 from photoz.atlas.view import View
@@ -98,9 +97,9 @@ class SurveyAtlas:
         return replace(batch, atlas=fit)
 
     def offsets(self) -> dict[str, tuple[float, float]]:
-        """What each band needs added, against the others, to match the atlas; and its error."""
+        """How much fainter than the atlas each band is, against the others; and the error."""
         view = self.view
-        pairs = zip(view.offsets - np.median(view.offsets), view.colour_errors, strict=True)
+        pairs = zip(np.median(view.offsets) - view.offsets, view.colour_errors, strict=True)
         bands = (self.filters[n].band for n in view.bands)
         return {band: (float(x), float(e)) for band, (x, e) in zip(bands, pairs, strict=True)}
 
@@ -112,14 +111,13 @@ class SurveyAtlas:
         return (
             f"Atlas through the filters of {instruments}, with {shares[STAR]:.1%} stars and "
             f"{shares[QUASAR]:.1%} quasars in the target\n"
-            f"Offsets that bring the target onto the atlas: {list_offsets(self.offsets())}"
+            f"Zero points of the target less the atlas's: {list_offsets(self.offsets())}"
         )
 
     def check(self, space: FeatureSpace) -> None:
         """Raise InputError if the stored arrays would take a kernel out of bounds."""
         require(len(self.filters) == len(space.noise), "the atlas's list of filters")
-        shapes = {name: each.shape for name, each in self.population.arrays().items()}
-        require(shapes == population.SHAPES, "the atlas")
+        self.population.check()
         self.view.check(len(self.filters))
         if self.shortcut:
             self.shortcut.check(space)

@@ -217,9 +217,13 @@ def load_config(path: PathLike) -> Config:
     if "simulate" not in sections:
         return config
     train, target = ([str(config.output / f"catalogs/{x}.parquet")] for x in ("train", "target"))
-    return replace(
-        config, values=config.values | {"train": train, "target": target, "truth": target}
+    files = {"train": train, "target": target, "truth": target}
+    filters = (
+        {"filters": config.values["simulate.filters"]}
+        if "simulate.filters" in config.values
+        else {}
     )
+    return replace(config, values=filters | config.values | files)
 
 
 def _checked(given: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -69,6 +69,7 @@ def fit_powers(
     context: np.ndarray,
     weights: np.ndarray,
     bounded: Callable[[np.ndarray], np.ndarray],
+    sum_restraint: float = 0.0,
 ) -> tuple[np.ndarray, float]:
     """The exponents t_k = powers_k . context that make a product of p_k ** t_k likeliest.
 
@@ -80,6 +81,7 @@ def fit_powers(
         context: (galaxies, columns), of which the first is constant.
         weights: Of the galaxies.
         bounded: Brings exponents, (factors, galaxies), into the range that prediction keeps to.
+        sum_restraint: The precision of a prior that the exponents sum to 1.
 
     Returns:
         The powers, (factors, columns); and the mean log probability of the truth's grid step.
@@ -91,6 +93,7 @@ def fit_powers(
     at_truth = np.maximum(low + (places - below).clip(0, 1) * (high - low), -8)
     constant = np.tile(np.eye(context.shape[1])[0], factors)
     restraint = np.diag(POWER_RESTRAINT * (1 - 0.9 * constant))
+    restraint += sum_restraint * np.outer(constant, constant)
     start = constant / factors
     powers, total = start.copy(), np.empty(rows, np.float32)
     means, covariances = np.empty((factors, rows), "f4"), np.empty((factors, factors, rows), "f4")

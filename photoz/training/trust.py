@@ -35,6 +35,9 @@ SELECTION, EXCESS, USUAL_SELECTION = 0.01, 0.25, 0.003
 # rising to the second if they had all.
 HANDICAP = 0.1, 0.35
 FLOOR = 1e-4  # under each density, while the exponents of their product are fitted
+# The best exponents sum to 1, give or take 0.05. A few spectra, to which the atlas was tuned, would
+# ask for far more.
+SUM_RESTRAINT = 400.0
 STEADYING_ROWS = 20  # a bin with few spectra takes the mean of all bins, as this many more
 
 
@@ -70,7 +73,9 @@ def fit_pooling(
         apart = _distance(members, logs[1])
         magnitudes, trust = _trust(survey, final, brightness, apart, galaxies.weights)
     np.log(np.add(logs, FLOOR, out=logs), out=logs)
-    exponents, _ = fit_powers(logs, galaxies.redshift / grid[1], varying, galaxies.weights, bounded)
+    exponents, _ = fit_powers(
+        logs, galaxies.redshift / grid[1], varying, galaxies.weights, bounded, SUM_RESTRAINT
+    )
     ours, theirs = bounded(exponents @ varying.T).mean(axis=1)
     handicap = np.interp(ours / (ours + theirs), [0, 1], HANDICAP)
     exponents += np.outer([handicap, -handicap], exponents[1])

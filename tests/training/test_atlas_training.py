@@ -40,7 +40,7 @@ def alone(catalogs, tmp_path_factory):
 def test_with_no_spectra_the_offsets_are_found_and_the_pdfs_are_calibrated(alone, catalogs):
     pdfs = alone.predict(shifted(catalogs[1], g=0.08))
     offset, error = alone.atlas.offsets()["g"]
-    assert offset == pytest.approx(-0.08, abs=3 * error) and error < 0.015
+    assert offset == pytest.approx(0.08, abs=3 * error) and error < 0.015
     assert f"g {offset:+.3f}" in alone.describe()
     assert abs(np.median(errors(pdfs, catalogs[1]))) < 0.006
     assert covered(pdfs, catalogs[1]) == pytest.approx(0.68, abs=0.05)

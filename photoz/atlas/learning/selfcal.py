@@ -17,7 +17,7 @@ ROWS = 2000  # that the terms are found from
 # faults matter more than the noise.
 MOST_PHOTOMETRY, MOST_SPECTRA = 800, 3000
 STRANGE = 0.3  # the strangeness that halves what a target's photometry counts for
-# How far the types may move at a freedom of 1, against the widths of `fit_atlas`'s prior.
+# How far the types may move at a freedom of 1, against the widths of `fit_population`'s prior.
 MOVES = {"spectra": 0.15, "evolution": 0.6, "modes": 0.3, "scatter": 0.3}
 TRIAL_FREEDOM, LEAST_FREEDOM, MOST_FREEDOM = 0.7, 0.4, 2.0
 FREEDOM_PER_GAIN = 16

@@ -31,8 +31,10 @@ def calibrated_offsets(model: Model | None) -> tuple[str, dict[str, tuple[float,
     if model and (found := model.zero_points):
         pairs = zip((0 - found.offsets).tolist(), np.sqrt(np.diag(found.covariance)), strict=True)
         return "the training set", dict(zip(model.bands, pairs, strict=True))
-    onto = model.atlas.offsets() if model and model.atlas and not model.training else {}
-    return "the atlas", {band: (0 - offset, error) for band, (offset, error) in onto.items()}
+    return (
+        "the atlas",
+        model.atlas.offsets() if model and model.atlas and not model.training else {},
+    )
 
 
 def zero_point_covariance(model: Model, pdfs: PDFs) -> np.ndarray:
