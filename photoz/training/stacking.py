@@ -9,7 +9,7 @@ from photoz.atlas.view import View
 from photoz.catalog.catalog import Catalog
 from photoz.core.quantity import REDSHIFT, Quantity
 from photoz.core.sampling import random_rows
-from photoz.core.statistics import quantiles, sigma68
+from photoz.core.statistics import effective_size, quantiles, sigma68
 from photoz.core.threads import ordered_map
 from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, TrainingSet
 from photoz.estimators.prior import PRIOR, Prior
@@ -156,7 +156,11 @@ def single_best(
     criterion: Criterion,
     quantity: Quantity = REDSHIFT,
 ) -> str:
-    """The best by `criterion`, among those that are nearly the best by the other two."""
+    """The best by `criterion`, among those that are nearly the best by the other two.
+
+    The median is kept unless another beats it by more than chance would. Estimates that tie on
+    sharp PDFs differ much on a target's broad ones, so a seed must not choose between them.
+    """
     errors = quantity.scaled_error(np.array(list(points.values())), redshift)
     scores = {
         "sigma68": np.array([sigma68(each, weights) for each in errors]),
@@ -172,4 +176,6 @@ def single_best(
     faults = np.sum(
         [scores[name] > tolerated[name] for name in scores if name != criterion], axis=0
     )
-    return list(points)[np.lexsort([scores[criterion], faults])[0]]
+    is_median = np.array([name == "zmedian" for name in points])
+    favoured = scores[criterion] / (1 + is_median * 2 / effective_size(weights) ** 0.5)
+    return list(points)[np.lexsort([favoured, faults])[0]]

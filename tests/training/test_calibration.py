@@ -54,6 +54,13 @@ def test_the_power_is_the_ratio_of_the_claimed_variance_to_the_true_one():
     np.testing.assert_allclose(calibration.power, [1.4, 0.5], atol=0.1)
 
 
+def test_the_median_is_kept_unless_it_is_clearly_beaten():
+    errors, ones = np.random.default_rng(0).normal(0, 0.03, 1000), np.ones(1000)
+    for factor, best in ((0.97, "zmedian"), (0.9, "zmean")):
+        points = {"zmean": factor * errors, "zmedian": errors}
+        assert single_best(points, 0 * ones, ones, "sigma68") == best
+
+
 @pytest.mark.parametrize("criterion", ["sigma68", "bias", "outliers"])
 def test_the_single_best_wins_by_its_criterion_without_failing_the_others(criterion):
     noise, rank = norm.ppf((np.arange(ROWS) + 0.5) / ROWS), np.random.default_rng(0).random(ROWS)
