@@ -75,7 +75,15 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 def pooled(
     mixtures: list[Mixture], shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The weights, means and widths of all the members' Gaussians, as one mixture."""
+    """All the members' Gaussians, as one mixture.
+
+    Args:
+        mixtures: Each member's PDFs for the same galaxies.
+        shares: The members' weights, (galaxies, members).
+
+    Returns:
+        The weights, means and widths, each (galaxies, all the members' Gaussians).
+    """
     weights = [
         each.weights * share[:, None] for each, share in zip(mixtures, shares.T, strict=True)
     ]

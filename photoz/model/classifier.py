@@ -53,7 +53,12 @@ class Classifier:
             member.check(self.space, len(self.index))
 
     def probabilities(self, objects: Catalog, atlas: AtlasFit | None) -> np.ndarray:
-        """Each object's probability of each class, (objects, 3). Each must have a band."""
+        """Each object's probability of being a galaxy, a star and a quasar, (objects, 3).
+
+        Args:
+            objects: In the classifier's bands, and each with a measured one.
+            atlas: The atlas's answers for the same objects, or None if the model has no atlas.
+        """
         count = NEIGHBORS if "knn" in self.members else 1
         batch = Batch.of(objects, REDSHIFT, self.space, self.index, count)
         shares = [member.predict(batch).weights for member in self.members.values()]
@@ -72,5 +77,9 @@ def pooled_shares(shares: list[np.ndarray], gate: np.ndarray, context: np.ndarra
 
 
 def calibrated(shares: np.ndarray, power: float, bias: np.ndarray) -> np.ndarray:
-    """Probabilities raised to a power, weighted by exp(bias), and scaled to sum to 1."""
+    """Probabilities in proportion to exp(bias) shares ** power, with each row's summing to 1.
+
+    `shares` is (objects, 3), and none counts as less than LEAST_SHARE. `bias` has a value for each
+    class, or for each object and class.
+    """
     return softmax(power * np.log(np.maximum(shares, LEAST_SHARE)) + bias)

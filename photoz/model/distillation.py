@@ -118,7 +118,15 @@ def learn_shortcut(
 
 
 def check_copy(distances: dict[str, float], sample: Catalog) -> None:
-    """Raise InputError if a copy is too far from its teacher, on this sample of the target."""
+    """Refuse a copy that is too far from its teacher.
+
+    Args:
+        distances: What `distil` or `learn_shortcut` measured.
+        sample: The sample of the target that they were measured on, which the message names.
+
+    Raises:
+        InputError: If a distance is past its entry in LIMITS.
+    """
     for name, limit in LIMITS.items():
         if not distances[name] <= limit:
             raise InputError(
@@ -217,7 +225,12 @@ def _lessons(
 
 
 def _distances(theirs: PDFs, ours: PDFs, batch: Batch) -> dict[str, float]:
-    """How far a copy's answers are from its teacher's. The divergence is Kullback and Leibler's."""
+    """How far a copy's answers, `ours`, are from its teacher's on the same galaxies.
+
+    `divergence` is Kullback and Leibler's, the mean of ln(p_teacher / p_copy) over draws from the
+    teacher's PDFs, in nats. `zbest` is the 68th percentile of the change in that over 1 + z, and
+    `zspread` the median relative change. `mass_below_zero` is the copy's mean probability of z < 0.
+    """
     levels = (np.arange(QUANTILES) + np.random.default_rng(0).random((len(batch), 1))) / QUANTILES
     draws = theirs.shapes.quantile(levels)
     ratio = (theirs.shapes.pdf(draws) + 1e-4) / (ours.shapes.pdf(draws) + 1e-4)

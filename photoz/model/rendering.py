@@ -25,10 +25,19 @@ def render(
     blur: float = 0.0,
     quantity: Quantity = REDSHIFT,
 ) -> np.ndarray:
-    """The densities of mixtures, (galaxies, points), on a uniform grid that starts at 0.
+    """The densities of Gaussian mixtures on a grid: the sum of weight N(z; mean, width).
 
-    The first three arrays are (galaxies, Gaussians). Each Gaussian is widened, in quadrature, by
-    `blur` times the quantity's error scale at its mean: for redshift, by blur (1 + z).
+    Args:
+        weights: Float32, (galaxies, Gaussians).
+        means: In the same shape, in redshift.
+        widths: The standard deviations, likewise. One under NARROWEST steps is widened to that.
+        grid: Evenly spaced redshifts that start at 0.
+        blur: Each Gaussian is widened, in quadrature, by this times the error scale at its mean:
+            for redshift, by blur (1 + z).
+        quantity: Gives that error scale.
+
+    Returns:
+        Probability per unit redshift, float32 (galaxies, points). Any that is off the grid is lost.
     """
     density = np.empty((len(weights), len(grid)), np.float32)
     _render(weights, means, widths, single(grid[1]), single(blur), single(quantity.growth), density)
@@ -43,7 +52,7 @@ def density_at(
     blur: float = 0.0,
     quantity: Quantity = REDSHIFT,
 ) -> np.ndarray:
-    """As `render`, but each galaxy's density at its own `z` alone."""
+    """As `render`, but each galaxy's density at its own `z` alone, (galaxies,)."""
     variance = widths**2 + (blur * quantity.error_scale(means)) ** 2
     bells = np.exp(np.maximum(-0.5 * (z[:, None] - means) ** 2 / variance, -60))
     return np.einsum("rg,rg->r", weights, bells / np.sqrt(2 * np.pi * variance))
@@ -51,7 +60,10 @@ def density_at(
 
 @kernel
 def sharpen(density: np.ndarray, power: np.ndarray) -> None:
-    """Raise each row to its own power, in place."""
+    """Raise each row of `density`, (galaxies, points), to its own `power`, in place.
+
+    Densities under 1e-9 count as that. The rows are not normalised again.
+    """
     for row in range(len(density)):
         exponent = power[row]
         for at in range(density.shape[1]):
@@ -68,6 +80,11 @@ def _render(
     growth: float,
     density: np.ndarray,
 ) -> None:
+    """Fill `density`. Level n is a copy of the grid that keeps every 2**n-th point.
+
+    Each Gaussian is added to the level on which it is 2 to 4 steps wide, at LANES points about its
+    mean. Its exponential is a short series for the 64th root, squared six times.
+    """
     points, count = density.shape[1], weights.shape[1]
     copies = np.zeros((LEVELS, points + 2 * MARGIN), np.float32)
     between = np.empty(points + 2 * MARGIN, np.float32)

@@ -32,6 +32,7 @@ class TrainingFluxes(NamedTuple):
 
     @classmethod
     def of(cls, flux: np.ndarray) -> "TrainingFluxes":
+        """Index the training galaxies' fluxes, (galaxies, bands), NaN where unobserved."""
         totals, sieve = _totals(flux), np.zeros(1 << (32 * len(flux)).bit_length(), bool)
         for factors in product([1 - 1.01 * TOLERANCES[-1], 1 + 1.01 * TOLERANCES[-1]], repeat=2):
             sieve[_slots(flux[:, [0, -1]] * np.array(factors, np.float32), len(sieve))] = True
@@ -39,7 +40,11 @@ class TrainingFluxes(NamedTuple):
         return cls(totals[order], np.ascontiguousarray(flux[order], np.float32), sieve)
 
     def include(self, flux: np.ndarray) -> np.ndarray:
-        """Which rows have the fluxes of a training galaxy, in the same two or more bands."""
+        """A mask of the rows of `flux` that are a training galaxy's, in two or more bands.
+
+        The same bands must be observed, and each must agree within the entry of TOLERANCES for
+        their number. Ids play no part, as two files seldom share them.
+        """
         possible = self.sieve.take(_slots(flux, len(self.sieve)))
         flux, found = flux[possible], np.zeros(possible.sum(), bool)
         _find(self.totals, self.flux, _totals(flux), np.ascontiguousarray(flux), TOLERANCES, found)
@@ -56,6 +61,7 @@ def _slots(flux: np.ndarray, count: int) -> np.ndarray:
 
 
 def _totals(flux: np.ndarray) -> np.ndarray:
+    """Each row's sum of positive fluxes, which nearly equal rows nearly share."""
     return np.einsum("rb->r", np.fmax(flux, 0))
 
 
@@ -68,6 +74,7 @@ def _find(
     tolerances: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """Set `found` for each row of `flux` that matches one of the `known` of about its total."""
     for row in range(len(flux)):
         measured = 0
         for band in range(flux.shape[1]):

@@ -23,7 +23,22 @@ def fit_calibration(
     blur: float,
     quantity: Quantity,
 ) -> tuple[Blend, float]:
-    """Fit by likelihood on out-of-fold predictions; also give the mean log density reached."""
+    """Fit how the members are weighted, and then the power that their sum is raised to.
+
+    Each step maximises the weighted log likelihood of the true redshifts.
+
+    Args:
+        mixtures: Each member's out-of-fold PDFs for the same galaxies.
+        context: What the blend may vary with, (galaxies, columns).
+        redshift: The true redshifts.
+        weights: The galaxies' weights to the target.
+        grid: The redshifts on which PDFs are normalised, evenly spaced from 0.
+        blur: As in `Blend`. It is given, not fitted.
+        quantity: What the PDFs are of.
+
+    Returns:
+        The blend, and the weighted mean of ln p(true redshift) that it reaches.
+    """
     densities = [density_at(*each[:3], redshift, blur, quantity) for each in mixtures]
     gate, _ = fit_gate(densities, context, weights)
     stacked = render(*pooled(mixtures, softmax(context @ gate.T)), grid, blur, quantity)
@@ -42,7 +57,20 @@ def _as_counts(weights: np.ndarray) -> np.ndarray:
 def fit_gate(
     at_truth: list[np.ndarray], context: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The gate for members with these densities at the true redshifts, and its score."""
+    """Fit the members' weights a = softmax(gate c), for a galaxy whose context is c.
+
+    The gate maximises the sum over galaxies of weight ln(sum over m of a_m p_m). A Gaussian prior
+    holds it near equal and constant weights, which matters where the galaxies are few.
+
+    Args:
+        at_truth: For each member, its density p_m at each galaxy's true redshift.
+        context: (galaxies, columns), of which the first is constant.
+        weights: Of the galaxies.
+
+    Returns:
+        The gate, (members, columns); and that sum with the prior's term, over the sum of the
+            weights.
+    """
     from scipy.optimize import minimize
 
     densities, weights = np.column_stack(at_truth) + 1e-12, _as_counts(weights)

@@ -30,9 +30,14 @@ DOUBT_TOLERANCE = 0.15
 def fit_classifier(
     catalog: Catalog, target: Catalog | None, settings: TrainOptions, view: View | None
 ) -> tuple[Classifier, dict[str, Any]]:
-    """Train on objects that all have a label and a measured band.
+    """Train the members as classifiers, and stack and calibrate them out of fold.
 
-    `view` is the atlas as the target sees it, if that is a member.
+    Args:
+        catalog: Objects that all have a label and a measured band.
+        target: A sample of the target, which sets the depths, the weights and the classes' shares;
+            or None.
+        settings: The members, folds and seed.
+        view: The atlas as the target sees it, if that is a member.
 
     Returns:
         The classifier, and a record of its classes and of each member's out-of-fold log loss.

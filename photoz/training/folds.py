@@ -14,7 +14,11 @@ LEAST_COVERED_SHARE = 0.2  # with fewer covered galaxies, the groups say too lit
 
 
 def find_groups(catalog: Catalog) -> np.ndarray:
-    """A code for each galaxy's group: as named, else its field on the sky, else 0 for all."""
+    """The number of each galaxy's group, from 0.
+
+    The groups are those that the user named. Failing that they are the fields on the sky, with a
+    dominant one cut into strips. With no positions either, all galaxies are in group 0.
+    """
     if catalog.group is not None:
         return np.unique(catalog.group, return_inverse=True)[1]
     if catalog.position is None:
@@ -79,6 +83,7 @@ def _deal(units: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray
 
 
 def _fields(points: np.ndarray) -> np.ndarray:
+    """A label for each unit vector, (galaxies, 3), shared by all whose cells form one patch."""
     from scipy.spatial import KDTree
 
     cells, cell = np.unique(np.floor(points / FIELD_CELL), axis=0, return_inverse=True)

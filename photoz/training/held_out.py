@@ -30,6 +30,17 @@ class FoldBatch(NamedTuple):
 
 
 class FoldSearch:
+    """Makes batches of training galaxies whose neighbours all lie in other folds.
+
+    Otherwise a galaxy would be its own nearest neighbour, and every member that uses neighbours
+    would look perfect.
+
+    Args:
+        data: The training set.
+        index: All its magnitudes. Each fold gets an index of the others'.
+        atlas: If given, each batch gets its answers too.
+    """
+
     def __init__(
         self, data: TrainingSet, index: NeighborIndex, atlas: SurveyAtlas | None = None
     ) -> None:
@@ -39,7 +50,10 @@ class FoldSearch:
         self.indexes = [NeighborIndex.of(index.magnitudes[at], index.metric) for at in self.others]
 
     def part(self, fold: int, rows: np.ndarray, seen: Catalog) -> FoldBatch:
-        """`seen` is an observation of the training galaxies `rows`, which are all in `fold`."""
+        """A batch of the training galaxies `rows`, which are all in `fold`.
+
+        `seen` is an observation of them. The neighbours' rows are those of the whole training set.
+        """
         batch = Batch.of(seen, self.data.quantity, self.data.space, self.indexes[fold], self.count)
         neighbors = batch.neighbors._replace(rows=self.others[fold].take(batch.neighbors.rows))
         batch = replace(batch, neighbors=neighbors)
@@ -52,7 +66,14 @@ class FoldSearch:
         weights: np.ndarray,
         rng: np.random.Generator,
     ) -> "HeldOut":
-        """Up to `count` training galaxies at random, as `observe(rows)` sees them."""
+        """Choose training galaxies at random to judge the members on.
+
+        Args:
+            count: The most to choose.
+            observe: Gives the photometry of the galaxies in some rows.
+            weights: Every training galaxy's weight to the target.
+            rng: Makes the choice.
+        """
         rows, folds = rng.permutation(len(weights))[:count], self.data.fold
         by_fold = {fold: rows[folds[rows] == fold] for fold in np.unique(folds[rows])}
         jobs = [(fold, at, observe(at)) for fold, at in by_fold.items()]
@@ -67,7 +88,15 @@ class FoldSearch:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The galaxies on which choices are made, with their weights to the target."""
+    """The galaxies on which choices are made.
+
+    Where a method takes `fits`, those are one member's, fitted without each fold in turn.
+
+    Attributes:
+        parts: The galaxies, fold by fold. Every array here follows that order.
+        redshift: Their true redshifts.
+        weights: Their weights to the target.
+    """
 
     parts: Sequence[FoldBatch]
     redshift: np.ndarray
@@ -75,11 +104,13 @@ class HeldOut:
 
     @classmethod
     def of(cls, parts: Sequence[FoldBatch], redshift: np.ndarray, weights: np.ndarray) -> Self:
+        """The galaxies of these parts, given the whole training set's redshifts and weights."""
         rows = np.concatenate([part.rows for part in parts])
         return cls(parts, redshift[rows], weights[rows])
 
     @property
     def folds(self) -> np.ndarray:
+        """Each galaxy's fold."""
         return np.concatenate([np.full(len(part.rows), part.fold) for part in self.parts])
 
     def joined(self, other: "HeldOut", share: float) -> "HeldOut":
@@ -89,6 +120,7 @@ class HeldOut:
         return HeldOut([*self.parts, *other.parts], redshift, np.r_[self.weights, weights])
 
     def predict(self, fits: list[Member]) -> Mixture:
+        """Each galaxy's PDF, from the fit that has not seen it."""
         mixtures = [fits[part.fold].predict(part.batch)[:4] for part in self.parts]
         return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))
 
@@ -98,10 +130,15 @@ class HeldOut:
         return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))
 
     def density(self, fits: list[Member]) -> np.ndarray:
+        """The density of each of those PDFs at the true redshift, (galaxies,)."""
         return density_at(*self.predict(fits)[:3], self.redshift)
 
     def tune(self, fits: list[Any], background: np.ndarray) -> list[Member]:
-        """Try each of a member's choices in turn, by its likelihood on top of `background`."""
+        """The fits with the best of each of their `CHOICES`, which are tried one after another.
+
+        The best maximises the sum of weight ln(p(true redshift) + background). `background` stands
+        for what other members will add, so that this one need not cover every outlier.
+        """
 
         def score(trial: list[Member]) -> float:
             return self.weights @ np.log(self.density(trial) + background)
@@ -146,11 +183,16 @@ class OutOfFoldPDFs:
         )
 
     def mean_shares(self, calibration: Blend) -> dict[str, float]:
+        """Each member's mean weight in a blend, over galaxies like the target's."""
         means = np.average(calibration.shares(self.context), axis=0, weights=self.galaxies.weights)
         return dict(zip(self.mixtures, means.tolist(), strict=True))
 
     def with_best_blur(self) -> Self:
-        """Blurring, and then sharpening, wipes out spikes and leaves the width of a PDF alone."""
+        """These PDFs with whichever of BLURS gives the highest likelihood, once calibrated.
+
+        A blur smooths away the spikes of a training field's redshifts. It also widens each PDF, and
+        the calibration's power then restores the width without the spikes.
+        """
         trials = [replace(self, blur=blur) for blur in BLURS]
         return trials[np.argmax(list(ordered_map(lambda trial: trial.fit()[1], trials)))]
 

@@ -23,6 +23,10 @@ def without_repeats(catalog: Catalog, groups: np.ndarray) -> np.ndarray:
 
     Two rows are of one galaxy if their redshifts agree, and they have the same photometry, id or
     place on the sky, or photometry so alike that the agreement cannot be chance.
+
+    Args:
+        catalog: Galaxies that all have a redshift.
+        groups: Each one's group, within which ids are compared.
     """
     redshift = np.asarray(catalog.redshift)
     pairs = np.concatenate(
@@ -37,12 +41,15 @@ def without_repeats(catalog: Catalog, groups: np.ndarray) -> np.ndarray:
 
 
 def same_photometry(catalog: Catalog) -> np.ndarray:
-    """Rows whose fluxes are the same bit for bit."""
+    """Each row, paired with the first whose fluxes are the same bit for bit: maybe itself."""
     return _equal(np.ascontiguousarray(catalog.flux).view(f"V{catalog.flux[0].nbytes}")[:, 0])
 
 
 def same_id(catalog: Catalog, groups: np.ndarray) -> np.ndarray:
-    """Rows with one id. They must share a group too, as each survey may count from 0."""
+    """Each row, paired with the first that has its id and group: maybe itself.
+
+    The group must agree too, as each survey of a compilation may count from 0.
+    """
     ids = catalog.ids if catalog.origin.has_ids else np.arange(len(catalog))
     return _equal(np.unique(ids, return_inverse=True)[1] * (groups.max() + 1) + groups)
 
@@ -62,7 +69,7 @@ def connected(pairs: np.ndarray, count: int) -> np.ndarray:
 
 
 def unit_vectors(position: np.ndarray) -> np.ndarray:
-    """Right ascensions and declinations in degrees, as points on the unit sphere."""
+    """Right ascensions and declinations in degrees, (rows, 2), as unit vectors, (rows, 3)."""
     longitude, latitude = np.radians(position).T
     ring = np.cos(latitude)
     return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
@@ -75,6 +82,7 @@ def _equal(keys: np.ndarray) -> np.ndarray:
 
 
 def _same_place(catalog: Catalog) -> np.ndarray:
+    """The pairs of rows that lie within SAME_PLACE of each other on the sky."""
     from scipy.spatial import KDTree
 
     if catalog.position is None:

@@ -36,7 +36,14 @@ Fits = dict[str, list[Member]]
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
-    """`held_out[k]` is an ensemble whose members and calibration have not seen fold k."""
+    """What `stack_members` makes.
+
+    Attributes:
+        final: The ensemble to keep.
+        held_out: For each fold, an ensemble whose members and blend have not seen it.
+        fits: Every member's tuned fits, those that were dropped and the baseline included.
+        shares: Each member's mean weight, which is 0 for one that was dropped.
+    """
 
     final: Ensemble
     held_out: list[Ensemble]
@@ -156,10 +163,21 @@ def single_best(
     criterion: Criterion,
     quantity: Quantity = REDSHIFT,
 ) -> str:
-    """The best by `criterion`, among those that are nearly the best by the other two.
+    """Choose which estimate is to be `zbest`.
 
-    The median is kept unless another beats it by more than chance would. Estimates that tie on
-    sharp PDFs differ much on a target's broad ones, so a seed must not choose between them.
+    It is the best by `criterion`, among those that are nearly the best by the other two. The median
+    is kept unless another beats it by more than chance would. Estimates that tie on sharp PDFs
+    differ much on a target's broad ones, so a seed must not choose between them.
+
+    Args:
+        points: The candidates' out-of-fold estimates, by name.
+        redshift: The true redshifts.
+        weights: The galaxies' weights to the target.
+        criterion: "sigma68", "bias" or "outliers", each of (estimate - z) / (1 + z).
+        quantity: Gives that scale, and the limit for outliers.
+
+    Returns:
+        A key of `points`.
     """
     errors = quantity.scaled_error(np.array(list(points.values())), redshift)
     scores = {
