@@ -186,14 +186,15 @@ def single_best(
         "outliers": np.average(np.abs(errors) > quantity.outlier_limit, axis=1, weights=weights),
     }
     least = {name: values.min() for name, values in scores.items()}
+    chance = 2 / effective_size(weights) ** 0.5
     tolerated = {
         "sigma68": 1.2 * least["sigma68"],
         "bias": least["bias"] + 0.5 * least["sigma68"],
-        "outliers": 1.2 * least["outliers"] + 0.002,
+        "outliers": 1.2 * least["outliers"] + 0.002 + chance * least["outliers"] ** 0.5,
     }
     faults = np.sum(
         [scores[name] > tolerated[name] for name in scores if name != criterion], axis=0
     )
     is_median = np.array([name == "zmedian" for name in points])
-    favoured = scores[criterion] / (1 + is_median * 2 / effective_size(weights) ** 0.5)
+    favoured = scores[criterion] / (1 + is_median * chance)
     return list(points)[np.lexsort([favoured, faults])[0]]

@@ -59,6 +59,8 @@ def test_the_median_is_kept_unless_it_is_clearly_beaten():
     for factor, best in ((0.97, "zmedian"), (0.9, "zmean")):
         points = {"zmean": factor * errors, "zmedian": errors}
         assert single_best(points, 0 * ones, ones, "sigma68") == best
+    points = {"zmean": np.r_[[1] * 20, 1.1 * errors[20:]], "zmedian": np.r_[[1] * 29, errors[29:]]}
+    assert single_best(points, 0 * ones, ones, "sigma68") == "zmedian"
 
 
 @pytest.mark.parametrize("criterion", ["sigma68", "bias", "outliers"])
