@@ -6,7 +6,7 @@ shell of thickness L at distance D, the count then has the relative variance
 
     σ² = mean of w(D θ) / L,      over the angles θ between all pairs of galaxies,
 
-and shells are independent. In five fields of zCOSMOS and VVDS, σ is 0.9 to 1.35 times this for
+and shells are independent. In five fields of zCOSMOS and VVDS, σ is 0.85 to 1.35 times this for
 shells of 0.02 and 0.05 in redshift.
 """
 
