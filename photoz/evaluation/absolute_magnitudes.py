@@ -26,8 +26,8 @@ from photoz.interface.steps import THREADS, takes
 from photoz.model.model import Model, load_model
 from photoz.pdfs.columns import MAGNITUDE_PREFIX
 from photoz.pdfs.pdfs import PDFs
-from photoz.training.atlas_choice import is_usable
-from photoz.training.atlas_training import self_calibrated
+from photoz.training.with_atlas.atlas_choice import is_usable
+from photoz.training.with_atlas.atlas_training import self_calibrated
 
 if TYPE_CHECKING:
     from astropy.cosmology import Cosmology

@@ -11,7 +11,7 @@ from photoz.core.tables import Columns
 from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member
 from photoz.features.neighbors import NeighborIndex
 from photoz.features.space import FeatureSpace
-from photoz.model.blend import context, context_size, softmax
+from photoz.model.predictors.blend import context, context_size, softmax
 
 LEAST_SHARE = 3e-4  # labels are wrong now and then, so no class is ever ruled out
 LEAST_ATLAS_SHARE = 2e-3

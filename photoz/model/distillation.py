@@ -19,9 +19,9 @@ from photoz.estimators.survey_atlas import Shortcut, SurveyAtlas
 from photoz.features.depths import Depths
 from photoz.features.kdtree import build_tree, nearest
 from photoz.features.space import FeatureSpace
-from photoz.model.atlas_alone import AtlasAlone
-from photoz.model.distilled import DistilledNetwork
-from photoz.model.predictor import predict_batch
+from photoz.model.predictors.atlas_alone import AtlasAlone
+from photoz.model.predictors.distilled import DistilledNetwork
+from photoz.model.predictors.predictor import predict_batch
 from photoz.pdfs.columns import CLASS_COLUMNS, Flag
 from photoz.pdfs.pdfs import PDFs
 

@@ -24,14 +24,14 @@ from photoz.features.space import FeatureSpace
 from photoz.features.zero_points import ZeroPoints
 from photoz.interface.options import ReadOptions, SeedOptions, TrainOptions
 from photoz.interface.steps import DISTIL, READING, takes
-from photoz.model.atlas_alone import AtlasAlone
 from photoz.model.classifier import Classifier
 from photoz.model.distillation import check_copy, distil, learn_shortcut
-from photoz.model.distilled import DistilledNetwork
-from photoz.model.ensemble import Ensemble
-from photoz.model.predictor import Predictor, asinh_columns, in_own_units, predict_batch
+from photoz.model.file.schema import Stored, decode, encode
+from photoz.model.predictors.atlas_alone import AtlasAlone
+from photoz.model.predictors.distilled import DistilledNetwork
+from photoz.model.predictors.ensemble import Ensemble
+from photoz.model.predictors.predictor import Predictor, asinh_columns, in_own_units, predict_batch
 from photoz.model.record import describe_record
-from photoz.model.schema import Stored, decode, encode
 from photoz.model.sed_figure import plot_sed
 from photoz.model.survey_sample import observe, unlike_sample
 from photoz.model.validation import ValidationTable

@@ -19,8 +19,8 @@ from photoz.interface.steps import without_training_set
 from photoz.outputs.kinds import Kind
 from photoz.outputs.saving import new_file
 from photoz.pipeline.config import FORMAT_VERSION, TOP_LEVEL, SlurmOptions
-from photoz.training.atlas_choice import open_photometry
 from photoz.training.reweighting import open_target
+from photoz.training.with_atlas.atlas_choice import open_photometry
 
 # The keys most often wanted, with values that show their form.
 EXAMPLES = {

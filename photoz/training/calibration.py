@@ -7,8 +7,8 @@ import numpy as np
 from photoz.core.compiled import exp, kernel, single
 from photoz.core.quantity import Quantity
 from photoz.estimators.member import Mixture
-from photoz.model.blend import Blend, pooled, softmax
-from photoz.model.rendering import density_at, render
+from photoz.model.predictors.blend import Blend, pooled, softmax
+from photoz.model.predictors.rendering import density_at, render
 
 # The prior precision of each coefficient but the constant, against the summed log likelihood.
 GATE_RESTRAINT, POWER_RESTRAINT = 4.0, 100.0

@@ -14,8 +14,8 @@ from photoz.core.statistics import effective_size, mean
 from photoz.estimators.classes import CLASSIFIERS
 from photoz.estimators.survey_atlas import fit_exactly
 from photoz.interface.options import TrainOptions
-from photoz.model.blend import context
 from photoz.model.classifier import Classifier, atlas_logs, calibrated, pooled_shares
+from photoz.model.predictors.blend import context
 from photoz.pdfs.columns import CLASS_COLUMNS
 from photoz.training.calibration import fit_gate
 from photoz.training.held_out import DEGRADED_WEIGHT, FoldSearch

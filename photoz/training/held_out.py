@@ -14,8 +14,8 @@ from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, Mixture
 from photoz.estimators.prior import PRIOR
 from photoz.estimators.survey_atlas import SurveyAtlas
 from photoz.features.neighbors import NeighborIndex
-from photoz.model.blend import Blend, context
-from photoz.model.rendering import density_at
+from photoz.model.predictors.blend import Blend, context
+from photoz.model.predictors.rendering import density_at
 from photoz.training.calibration import fit_calibration, fit_gate
 
 DEGRADED_ROWS, DEGRADED_WEIGHT = 6_000, 0.1

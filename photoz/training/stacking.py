@@ -15,10 +15,10 @@ from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, Trainin
 from photoz.estimators.prior import PRIOR, Prior
 from photoz.features.neighbors import NeighborIndex
 from photoz.interface.options import ATLAS, Criterion, TrainOptions
-from photoz.model.blend import Blend, context
-from photoz.model.ensemble import SUMMARY_POINTS, Ensemble
+from photoz.model.predictors.blend import Blend, context
+from photoz.model.predictors.ensemble import SUMMARY_POINTS, Ensemble
 from photoz.training.held_out import DEGRADED_WEIGHT, FoldBatch, FoldSearch, HeldOut, OutOfFoldPDFs
-from photoz.training.trust import TargetSample, fit_pooling
+from photoz.training.with_atlas.trust import TargetSample, fit_pooling
 
 TUNING_ROWS, CALIBRATION_ROWS = 8_000, 30_000
 TARGET_ROWS, BEYOND_GRID = 4_000, 1e-3

@@ -25,15 +25,13 @@ from photoz.features.space import FeatureSpace, typical_noise
 from photoz.filters.instruments import likely_instruments
 from photoz.interface.options import ATLAS, ReadOptions, TrainOptions
 from photoz.interface.steps import TRAIN, takes, without_training_set
-from photoz.model.atlas_alone import AtlasAlone
 from photoz.model.model import Model
-from photoz.model.predictor import asinh_columns, predict_batch
-from photoz.model.rendering import density_at
+from photoz.model.predictors.atlas_alone import AtlasAlone
+from photoz.model.predictors.predictor import asinh_columns, predict_batch
+from photoz.model.predictors.rendering import density_at
 from photoz.model.survey_sample import photometry_of
 from photoz.model.validation import MOST_PDFS, ValidationTable
 from photoz.pdfs.grid import GridPDFs
-from photoz.training.atlas_choice import chosen_atlas, open_photometry
-from photoz.training.atlas_training import self_calibrated, tune, with_shortcut
 from photoz.training.classification import fit_classifier
 from photoz.training.folds import find_groups
 from photoz.training.held_out import FoldSearch
@@ -47,6 +45,8 @@ from photoz.training.usable import (
     observed_bands,
     usable_rows,
 )
+from photoz.training.with_atlas.atlas_choice import chosen_atlas, open_photometry
+from photoz.training.with_atlas.atlas_training import self_calibrated, tune, with_shortcut
 from photoz.version import __version__
 
 BASELINE = "linear"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import photoz
-from photoz.model.schema import SCHEMA
+from photoz.model.file.schema import SCHEMA
 
 
 @pytest.fixture

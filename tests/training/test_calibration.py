@@ -4,7 +4,7 @@ from scipy.stats import norm
 
 from photoz.core.quantity import REDSHIFT
 from photoz.estimators.member import Mixture
-from photoz.model.rendering import render
+from photoz.model.predictors.rendering import render
 from photoz.training.calibration import fit_calibration, fit_powers
 from photoz.training.stacking import single_best
 

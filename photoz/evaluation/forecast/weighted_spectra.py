@@ -14,7 +14,7 @@ from photoz.evaluation.scoring.metrics import point_metrics
 from photoz.evaluation.scoring.scores import flat_range, floored_nll
 from photoz.features.weights import density_ratio
 from photoz.model.model import Model
-from photoz.model.predictor import in_own_units
+from photoz.model.predictors.predictor import in_own_units
 from photoz.model.validation import ValidationTable
 from photoz.pdfs.columns import CLASS_COLUMNS
 from photoz.pdfs.doubts import Check, Grade, grade_of

@@ -8,7 +8,7 @@ from photoz.estimators.classes import NetworkClasses
 from photoz.estimators.mdn.perceptron import Perceptron, run
 from photoz.estimators.member import Batch
 from photoz.features.space import FeatureSpace
-from photoz.model.predictor import Estimate
+from photoz.model.predictors.predictor import Estimate
 from photoz.pdfs.columns import CLASS_COLUMNS
 from photoz.pdfs.mixture import MixturePDFs
 from photoz.pdfs.pdfs import PDFs

@@ -18,14 +18,14 @@ from photoz.features.zero_points import ZeroPoints
 from photoz.interface.options import ATLAS, ReadOptions
 from photoz.model.distillation import learn_shortcut
 from photoz.model.model import Model
-from photoz.training.alignment import (
+from photoz.training.with_atlas.alignment import (
     SMALL,
     find_zero_points,
     named,
     on_targets_zero_points,
     through_filters,
 )
-from photoz.training.atlas_choice import guess_filters, is_usable, misfit
+from photoz.training.with_atlas.atlas_choice import guess_filters, is_usable, misfit
 
 # A smaller target is quick to predict anyway, and with more bands a network is a poor copy.
 FEWEST_FOR_SHORTCUT, MOST_BANDS_FOR_SHORTCUT = 5000, 9

@@ -7,7 +7,7 @@ numbers in it are those that the old release used, and must not follow later def
 import math
 from collections.abc import Callable
 
-from photoz.model.storage import Part
+from photoz.model.file.storage import Part
 
 # Version 1 tagged each part with the name of its class.
 _VERSION_1_TAGS = {

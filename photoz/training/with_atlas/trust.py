@@ -19,10 +19,10 @@ from photoz.atlas.view import View
 from photoz.core.statistics import mean
 from photoz.estimators.member import AtlasFit, Batch
 from photoz.estimators.survey_atlas import fit_exactly
-from photoz.model.blend import Blend
-from photoz.model.ensemble import Ensemble
-from photoz.model.pooling import Pooling, bounded
-from photoz.model.rendering import render, sharpen
+from photoz.model.predictors.blend import Blend
+from photoz.model.predictors.ensemble import Ensemble
+from photoz.model.predictors.pooling import Pooling, bounded
+from photoz.model.predictors.rendering import render, sharpen
 from photoz.training.calibration import fit_powers
 from photoz.training.held_out import OutOfFoldPDFs
 

@@ -7,7 +7,7 @@ import numpy as np
 from photoz.core.quantity import Quantity
 from photoz.estimators.member import Batch, Mixture
 from photoz.features.space import FeatureSpace
-from photoz.model.rendering import render, sharpen
+from photoz.model.predictors.rendering import render, sharpen
 
 
 def context(batch: Batch) -> np.ndarray:

@@ -33,14 +33,14 @@ from photoz.features.space import FeatureSpace
 from photoz.features.zero_points import ZeroPoints
 from photoz.filters.curves import Filter
 from photoz.interface.options import TrainOptions
-from photoz.model.atlas_alone import AtlasAlone
-from photoz.model.blend import Blend
 from photoz.model.classifier import Classifier
-from photoz.model.distilled import DistilledNetwork
-from photoz.model.ensemble import Ensemble
-from photoz.model.migrations import FORMAT_VERSION, migrate
-from photoz.model.pooling import Pooling
-from photoz.model.storage import Part, read_part, write_part
+from photoz.model.file.migrations import FORMAT_VERSION, migrate
+from photoz.model.file.storage import Part, read_part, write_part
+from photoz.model.predictors.atlas_alone import AtlasAlone
+from photoz.model.predictors.blend import Blend
+from photoz.model.predictors.distilled import DistilledNetwork
+from photoz.model.predictors.ensemble import Ensemble
+from photoz.model.predictors.pooling import Pooling
 from photoz.model.validation import ValidationTable
 from photoz.version import __version__
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from photoz.estimators.member import AtlasFit, Batch
 from photoz.features.space import FeatureSpace
-from photoz.model.predictor import Estimate
+from photoz.model.predictors.predictor import Estimate
 from photoz.pdfs.mixture import MixturePDFs
 
 

@@ -9,10 +9,10 @@ from photoz.estimators.member import Batch, Member
 from photoz.estimators.prior import PRIOR
 from photoz.features.space import FeatureSpace
 from photoz.interface.options import ATLAS
-from photoz.model.blend import Blend, context, context_size
-from photoz.model.pooling import Pooling, pool
-from photoz.model.predictor import Estimate
-from photoz.model.rendering import render
+from photoz.model.predictors.blend import Blend, context, context_size
+from photoz.model.predictors.pooling import Pooling, pool
+from photoz.model.predictors.predictor import Estimate
+from photoz.model.predictors.rendering import render
 from photoz.pdfs.columns import Flag
 from photoz.pdfs.grid import GridPDFs
 

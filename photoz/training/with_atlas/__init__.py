@@ -1,0 +1,1 @@
+"""The parts of training that use the atlas: filters, zero points, tuning and trust."""
