@@ -35,7 +35,7 @@ CLASS_RECIPE = RECIPE._replace(of_classes=True, width=32)
 MOST_CHECKED, FEWEST_ROWS = 10_000, 20
 LIMITS = {"divergence": 0.1, "zbest": 0.01, "mass_below_zero": 0.005}
 SHORTCUT_BLOCKS, MOST_ANCHORS = 100, 20_000
-ORDINARY_SHARE, STRAYS = 0.985, 5e-4  # of the target: within reach, and past each input's limit
+ORDINARY_SHARE, STRAYS = 0.993, 3e-4  # of the target: within reach, and past each input's limit
 
 Teacher = Callable[[Catalog], tuple[Batch, PDFs]]
 """Gives any galaxies' features and PDFs, with the columns of the classes if it knows them."""

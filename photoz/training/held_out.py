@@ -150,7 +150,7 @@ class HeldOut:
 
 NEGLIGIBLE_GAIN = 0.003  # in mean log likelihood, from all the dropped members together
 BLURS = (0.0, 0.003, 0.006, 0.01, 0.015, 0.025)
-FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 601, 1001, 4
+FEWEST_POINTS, MOST_POINTS, STEPS_A_WIDTH = 541, 1001, 4
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from photoz.core.sampling import random_rows
 from photoz.core.statistics import effective_size, quantiles, sigma68
 from photoz.core.threads import ordered_map
 from photoz.estimators.member import NEIGHBORS, AtlasFit, Batch, Member, TrainingSet
+from photoz.estimators.network import Networks
 from photoz.estimators.prior import PRIOR, Prior
 from photoz.features.neighbors import NeighborIndex
 from photoz.interface.options import ATLAS, Criterion, TrainOptions
@@ -30,6 +31,8 @@ AVERAGING_ODDS = 0.5  # the average is also better than two, and earns this much
 # The final members learn from every field, whose spikes dilute each other. On simulated fields the
 # whole blur of the held-out members leaves their PDFs too wide, and this share of it does not.
 FINAL_BLUR = 0.6
+# Beside the atlas, four more networks gain 0.002 in log likelihood, and take a sixth of the time.
+MOST_NETWORKS = 6
 
 Fits = dict[str, list[Member]]
 
@@ -99,6 +102,8 @@ def stack_members(
 
     def ensemble(fold: int, blend: Blend) -> Ensemble:
         members = {name: fits[name][fold] for name in out_of_fold.mixtures}
+        if spectra_view and isinstance(networks := members.get("network"), Networks):
+            members["network"] = replace(networks, perceptrons=networks.perceptrons[:MOST_NETWORKS])
         neighbors = 1 if set(members) <= {"network", "forest", PRIOR} else NEIGHBORS
         return Ensemble(members, blend, out_of_fold.grid, neighbors)
 
