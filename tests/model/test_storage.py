@@ -1,3 +1,4 @@
+import gzip
 import shutil
 from dataclasses import fields, replace
 from pathlib import Path
@@ -137,3 +138,14 @@ def test_models_of_format_1_still_give_the_answers_that_they_gave(name, tmp_path
     for column in ("zbest", "zmean", "zstd", "zspread", "q_nn"):
         np.testing.assert_allclose(now[column], then[f"{name}.{column}"], atol=2e-3)
     assert np.isfinite(model.training.pdfs.pdf(0.5)).sum() == 150
+
+
+@pytest.mark.parametrize("name", ["ensemble", "atlas"])
+def test_models_of_format_2_still_give_the_answers_that_they_gave(name, tmp_path):
+    """The files were trained on simulated galaxies by release 0.2.0. Never remake them."""
+    folder = Path(__file__).with_name("version-2")
+    (tmp_path / "model.h5").write_bytes(gzip.decompress((folder / f"{name}.h5.gz").read_bytes()))
+    model, then = photoz.load_model(tmp_path / "model.h5"), pd.read_csv(folder / "answers.csv")
+    now = model.predict(then.filter(regex="^mag"))
+    for column in ("zbest", "zmean", "zstd", "p_star"):
+        np.testing.assert_allclose(now[column], then[f"{name}.{column}"], atol=2e-3)
