@@ -20,7 +20,6 @@ class Needs:
         kind: Its training set's kind of photometry; None if that did not say.
         dereddened: Whether its training set was dereddened; None if that did not say.
         filters: Its bands' filters. A model of format 1 has none.
-        any_filters: Whether a target may be in others. It is never so for a model.
     """
 
     bands: tuple[str, ...]
@@ -28,7 +27,6 @@ class Needs:
     kind: str | None = None
     dereddened: bool | None = None
     filters: tuple[Filter, ...] = ()
-    any_filters: bool = False
 
     @classmethod
     def of(cls, training: Catalog) -> Self:
@@ -37,6 +35,10 @@ class Needs:
         return cls(
             training.bands, tuple(training.extra), origin.kind, origin.dereddened, training.filters
         )
+
+
+class TrainingNeeds(Needs):
+    """What a training set needs of its target. That may be in other filters, as it can be moved."""
 
 
 def check_match(origin: Origin, bands: tuple[str, ...], needs: Needs) -> None:
@@ -69,7 +71,7 @@ def check_match(origin: Origin, bands: tuple[str, ...], needs: Needs) -> None:
         )
     theirs = {each.band: each for each in origin.filters if each.curve}
     other = [x for x in needs.filters if x.curve and theirs.get(x.band, x).curve != x.curve]
-    if other and not needs.any_filters and "filters" not in origin.allowed:
+    if other and not isinstance(needs, TrainingNeeds) and "filters" not in origin.allowed:
         own, given = other[0], theirs[other[0].band]
         raise InputError(
             f"{origin.name} has band {own.band} in the filter {given.curve}, but the model is for "

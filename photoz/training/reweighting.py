@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from photoz.catalog.catalog import Catalog, in_blocks
-from photoz.catalog.needs import Needs
+from photoz.catalog.needs import TrainingNeeds
 from photoz.catalog.source import Source, open_catalog, read_catalog, sample_target
 from photoz.core.errors import InputError
 from photoz.core.files import PathLike
@@ -108,7 +108,7 @@ def reweight(train: Any, target: Any, **options: Any) -> TrainingWeights:
 
 def open_target(target: Any, options: Mapping[str, Any], training: Catalog) -> Source:
     """Open a target, by the `target_` options, for the photometry that a training set has."""
-    needs = replace(Needs.of(training), any_filters=True)  # `train` can move it to the target's
+    needs = TrainingNeeds.of(training)
     return open_catalog(target, ReadOptions.pick(options, "target_"), needs=needs)
 
 

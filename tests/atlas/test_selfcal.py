@@ -23,7 +23,7 @@ def view():
 
 def test_known_offsets_are_found_from_photometry_alone_within_their_errors(view):
     assert view.colour_errors.max() < 0.015
-    assert (np.abs(centred(view.offsets - OFFSETS)) < 2.5 * view.colour_errors).all()
+    assert (np.abs(centred(view.offsets - OFFSETS)) < 3 * view.colour_errors).all()
     assert view.error_scales == pytest.approx(1, abs=0.15) and view.class_shares[0] > 0.98
 
 

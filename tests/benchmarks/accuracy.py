@@ -210,9 +210,10 @@ def forecast():
     found, labels = photoz.nz(pdfs, edges), np.digitize(pdfs["zbest"], edges)
     true = np.array([truth[labels == each].mean() for each in range(1, len(edges))])
     header("mean of n(z) less the truth, over 1 + z", *(f"{a} to {b}" for a, b in pairwise(edges)))
+    row("combined", *((found.best.mean - true) / (1 + true)))
     row("stacked", *((found.stacked.mean - true) / (1 + true)))
     row("direct", *((found.direct.mean - true) / (1 + true)))
-    row("standard error", *(found.direct.mean_error / (1 + true)))
+    row("standard error", *(found.best.mean_error / (1 + true)))
 
 
 def depth():

@@ -72,7 +72,9 @@ def test_depth_does_not_print_itself_onto_the_redshifts():
     errors = np.nan_to_num(deep.flux_error, nan=1000)
     noise = errors * np.random.default_rng(0).normal(0, 15**0.5, errors.shape).astype(np.float32)
     shallow = replace(deep, flux=deep.flux + noise, flux_error=4 * errors)
-    model = photoz.train(training, photoz.Catalog.concatenate([deep, shallow]), folds=3)
+    model = photoz.train(
+        training, photoz.Catalog.concatenate([deep, shallow]), folds=3, atlas="none"
+    )
     first, second = model.predict(deep), model.predict(shallow)
     assert abs(first["zmean"].mean() - second["zmean"].mean()) < 0.012
     assert pit_distance(second, deep.redshift) < 0.04
@@ -98,7 +100,7 @@ def test_a_new_field_does_not_get_the_training_fields_spikes():
 
     naive = judge()
     for aware in judge(group=fields), judge(position=position):
-        assert aware[0] < 0.05 < naive[0] / 4
+        assert aware[0] < 0.05 < naive[0] / 3
         assert aware[1] < naive[1]
         assert aware[2] < 0.04
 

@@ -7,6 +7,7 @@ a type or a redshift that has few spectra borrows from those that have many.
 from functools import cache
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from photoz.atlas.population import CLASS_OF_TYPE, COLUMNS, IS_LINE, LOG_REDSHIFTS, TYPES
 from photoz.core.vectors import LANES
@@ -22,7 +23,8 @@ def smooth(places: np.ndarray, *terms: tuple[float, float]) -> np.ndarray:
 
 def root(covariance: np.ndarray) -> np.ndarray:
     """A matrix R with R Rᵀ = covariance, whose columns are the eigenvectors that matter."""
-    values, vectors = np.linalg.eigh(covariance)
+    with threadpool_limits(1):  # the result is cached, and must not depend on who first asked
+        values, vectors = np.linalg.eigh(covariance)
     kept = values > 1e-6 * values.max()
     return (vectors[:, kept] * np.sqrt(values[kept])).astype(np.float32)
 
