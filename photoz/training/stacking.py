@@ -119,7 +119,7 @@ def stack_members(
         exponents = pooling.exponents * np.array([[gain], [1]], np.float32)
         final = replace(final, pooling=replace(pooling, exponents=exponents))
         powers = pooling.powers(batch, context(batch))
-        ours = float((powers[0] / powers.sum(axis=0)).mean())
+        ours = float((powers[0] / powers[:2].sum(axis=0)).mean())
         shares = {name: ours * share for name, share in shares.items()} | {ATLAS: 1 - ours}
     best = single_best(
         _points(ensembles, usual),

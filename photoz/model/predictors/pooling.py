@@ -13,7 +13,8 @@ from photoz.estimators.member import Batch
 class Pooling:
     """A mean of the members' stacked PDF m and the atlas's PDF a, halfway to a geometric one.
 
-        p(z) is proportional to (s sqrt(m(z)) + t sqrt(a(z))) ** (2 sharpness (s + t)),
+        p(z) is proportional to (s sqrt(m(z)) + t sqrt(a(z))) ** (2 sharpness (s + t))
+                                * (1 + z) ** (trust * tilt),
         with (s, t) = trust * (exponents c) + (1 - trust) * fallback
 
     Where the two agree this is nearly m ** s * a ** t, and as sharp. Unlike that product, it keeps
@@ -26,6 +27,7 @@ class Pooling:
         exponents: (2, context_size).
         magnitudes: Rising magnitudes in the reference band.
         trust: The trust at each of them. It is linear in between, and constant beyond.
+        tilt: Takes out what bias the mean redshift is left with, mostly by the far tails.
         outside: A factor on the trust, for a galaxy outside the training set.
         fallback: The exponents with no trust.
         sharpness: Makes up for this mean's being a little wider than the product.
@@ -34,16 +36,18 @@ class Pooling:
     exponents: np.ndarray
     magnitudes: np.ndarray
     trust: np.ndarray
+    tilt: float = 0.0
     outside: float = 0.3
     fallback: tuple[float, float] = (0.04, 0.92)
     sharpness: float = 1.03
 
     def powers(self, batch: Batch, context: np.ndarray) -> np.ndarray:
-        """Each galaxy's s and t, float32 (2, galaxies)."""
+        """Each galaxy's s, t and tilt, float32 (3, galaxies)."""
         trust = np.interp(batch.brightness, self.magnitudes, self.trust)
         trust[batch.neighbors.outside] *= self.outside
         powers = bounded(np.einsum("kc,rc->kr", self.exponents, context))
-        return (trust * powers + np.outer(self.fallback, 1 - trust)).astype(np.float32)
+        powers = trust * powers + np.outer(self.fallback, 1 - trust)
+        return np.vstack([powers, trust * self.tilt]).astype(np.float32)
 
     def check(self, context_size: int) -> None:
         """Raise InputError if the stored arrays do not fit each other."""
@@ -60,12 +64,17 @@ def bounded(powers: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def pool(members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, sharpness: float) -> None:
-    """Turn the members' densities, (galaxies, points), into the unnormalised p."""
+def pool(
+    members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, sharpness: float, logs: np.ndarray
+) -> None:
+    """Turn the members' densities, (galaxies, points), into the unnormalised p.
+
+    `logs` is ln(1 + z) at each point.
+    """
     for row in range(len(members)):
         total = powers[0, row] + powers[1, row]
         first, second = powers[0, row] / total, powers[1, row] / total
-        power = single(2 * sharpness) * total
+        power, tilt = single(2 * sharpness) * total, powers[2, row]
         for at in range(members.shape[1]):
             mean = first * np.sqrt(members[row, at]) + second * np.sqrt(atlas[row, at])
-            members[row, at] = exp(power * log(max(mean, single(3e-5))))
+            members[row, at] = exp(power * log(max(mean, single(3e-5))) + tilt * logs[at])

@@ -63,6 +63,11 @@ def is_usable(filters: Sequence[Filter]) -> bool:
     return len(filters) - len(unusable(filters)) >= FEWEST_BANDS
 
 
+def mostly_known(filters: Sequence[Filter]) -> bool:
+    """Whether the atlas can use these bands, and no more of them only wait to be named."""
+    return is_usable(filters) and len(_guessable(filters)) <= len(filters) - len(unusable(filters))
+
+
 def guess_filters(atlas: Atlas, spectra: Sample) -> tuple[Filter, ...]:
     """The sample's filters, with those that have no curve taken from the instruments that fit best.
 

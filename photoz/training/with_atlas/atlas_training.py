@@ -25,7 +25,7 @@ from photoz.training.with_atlas.alignment import (
     on_targets_zero_points,
     through_filters,
 )
-from photoz.training.with_atlas.atlas_choice import guess_filters, is_usable, misfit
+from photoz.training.with_atlas.atlas_choice import guess_filters, misfit, mostly_known
 
 # A smaller target is quick to predict anyway, and with more bands a network is a poor copy.
 FEWEST_FOR_SHORTCUT, MOST_BANDS_FOR_SHORTCUT = 5000, 9
@@ -93,7 +93,7 @@ def _tuned(
     stated = (target or training).filters
     if spectra.any():
         training = named(training, guess_filters(atlas, known(training)))
-    if not is_usable(training.filters):
+    if not mostly_known(training.filters):
         log.info("The atlas is not used, as the bands' filters are not known: see --filters.")
         return None
     if fault := misfit(atlas, training, known(training)):

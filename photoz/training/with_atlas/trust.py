@@ -16,12 +16,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from photoz.atlas.view import View
-from photoz.core.statistics import mean
+from photoz.core.statistics import effective_size, mean
 from photoz.estimators.member import AtlasFit, Batch
 from photoz.estimators.survey_atlas import fit_exactly
 from photoz.model.predictors.blend import Blend
 from photoz.model.predictors.ensemble import Ensemble
-from photoz.model.predictors.pooling import Pooling, bounded
+from photoz.model.predictors.pooling import Pooling, bounded, pool
 from photoz.model.predictors.rendering import render, sharpen
 from photoz.training.calibration import fit_powers
 from photoz.training.held_out import OutOfFoldPDFs
@@ -38,6 +38,7 @@ FLOOR = 1e-4  # under each density, while the exponents of their product are fit
 # The best exponents sum to 1, give or take 0.05. A few spectra, to which the atlas was tuned, would
 # ask for far more.
 SUM_RESTRAINT = 400.0
+TILT_RESTRAINT = 10.0  # the precision of the tilt's prior
 STEADYING_ROWS = 20  # a bin with few spectra takes the mean of all bins, as this many more
 
 
@@ -72,14 +73,31 @@ def fit_pooling(
         brightness = np.concatenate([part.batch.brightness for part in galaxies.parts])
         apart = _distance(members, logs[1])
         magnitudes, trust = _trust(survey, final, brightness, apart, galaxies.weights)
-    np.log(np.add(logs, FLOOR, out=logs), out=logs)
+    densities, logs = logs, np.log(logs + FLOOR)
     exponents, _ = fit_powers(
         logs, galaxies.redshift / grid[1], varying, galaxies.weights, bounded, SUM_RESTRAINT
     )
     ours, theirs = bounded(exponents @ varying.T).mean(axis=1)
     handicap = np.interp(ours / (ours + theirs), [0, 1], HANDICAP)
     exponents += np.outer([handicap, -handicap], exponents[1])
-    return Pooling(exponents, magnitudes, trust)
+    powers = np.vstack([bounded(exponents @ varying.T), np.zeros(len(varying))]).astype(np.float32)
+    points = np.log1p(grid, dtype=np.float32)
+    pool(densities[0], densities[1], powers, Pooling.sharpness, points)
+    truth = np.log1p(galaxies.redshift).clip(max=points[-1])
+    return Pooling(
+        exponents, magnitudes, trust, _tilt(densities[0], points, truth, galaxies.weights)
+    )
+
+
+def _tilt(density: np.ndarray, points: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    """The g for which densities times exp(g x) make the true x likeliest, by Newton's method."""
+    tilt, weights = 0.0, weights * effective_size(weights) / weights.sum()
+    for _ in range(3):
+        moments = np.exp(np.float32(tilt) * points) * points ** np.arange(3, dtype="f4")[:, None]
+        total, first, second = moments @ density.T
+        slope = weights @ (truth - first / total) - TILT_RESTRAINT * tilt
+        tilt += slope / (weights @ (second / total - (first / total) ** 2) + TILT_RESTRAINT)
+    return float(tilt)
 
 
 def _trust(
