@@ -142,6 +142,8 @@ def _read_spectra(table: Table, id_column: str | None, options: ReadOptions) -> 
     """The spectra that pass their cut, and have an id if the join needs one."""
     own = ReadOptions(id=id_column or NO_COLUMN, redshift=options.redshift, cut=options.spectra_cut)
     named: dict = _named_truths(options, table)
+    if options.position == (NO_COLUMN,):
+        own = replace(own, position=options.position)
     try:
         layout = plan_layout(table, replace(own, **named), bands=False)
     except InputError as error:

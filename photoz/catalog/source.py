@@ -14,6 +14,7 @@ from photoz.catalog.catalog import Catalog, Origin, has_measurement
 from photoz.catalog.columns.conversion import Reading, read_chunk, with_types_of
 from photoz.catalog.columns.ids import id_warning
 from photoz.catalog.columns.layout import Layout, check_clean_names, check_same_layout, plan_layout
+from photoz.catalog.columns.positions import angle_fault
 from photoz.catalog.columns.truths import has_truth
 from photoz.catalog.crossmatch import Spectra, join_spectra, open_spectra, without_spectra
 from photoz.catalog.formats.table import Table, UnreadableError
@@ -82,6 +83,7 @@ class Source:
         self.given, self.needs, self._with_bands = source, needs, bands
         self.skipped: set[Path | None] = set()
         self._first_path: Path | None = None
+        self._doubts_positions = False
         with options.naming():
             self._understand(source, options)
 
@@ -227,6 +229,18 @@ class Source:
             self._doubts_ids = True
             log.warning("%s: %s.", self.origin.name, self.options.prefixed(warning))
 
+    def _check_positions(self, reading: Reading) -> None:
+        """Warn, once, if a target's rows have lost their positions to text that is no angle."""
+        position, sky = reading.layout.position, reading.catalog.position
+        if self._doubts_positions or not position or sky is None:
+            return
+        if fault := angle_fault(reading.columns, position, np.isnan(sky[:, 0])):
+            self._doubts_positions = True
+            log.warning(
+                "%s: %s. Such rows get no position.",
+                *(reading.table.name, self.options.prefixed(fault)),
+            )
+
     def _arrays(self) -> dict[str, PerRow]:
         return {name: x for name, x in self.options.keywords().items() if isinstance(x, PerRow)}
 
@@ -286,6 +300,7 @@ class Source:
                     layout = self._layout_of(table)
                     for chunk in table.chunks(layout.columns, part.start, part.stop, rows):
                         reading = read_chunk(table, chunk, layout, row, self.origin)
+                        self._check_positions(reading)
                         row += len(reading)
                         yield self._finish(reading)
             except UnreadableError as fault:

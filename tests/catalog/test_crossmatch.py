@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from photoz.catalog.catalog import Catalog
+from photoz.catalog.columns.ids import MOST_COMPARED
 from photoz.catalog.source import open_catalog, read_catalog
 from photoz.core.errors import InputError
 from photoz.interface.options import ReadOptions
@@ -86,6 +87,21 @@ def test_an_id_that_identifies_nothing_gets_no_spectrum(tmp_path, caplog, ids, s
     path = write_parquet(spectra, tmp_path / "spectra.parquet")
     assert read_catalog(galaxies(3, id=ids), spectra=path).redshift.tolist() == [0.3]
     assert "are left out" in caplog.text
+
+
+@pytest.mark.parametrize("shared", [-1, 0])
+def test_nor_does_one_that_first_appears_past_the_ids_that_are_checked(tmp_path, shared):
+    ids = np.arange(1, MOST_COMPARED + 20_000)
+    ids[[MOST_COMPARED + 1, -1]] = shared  # in different chunks
+    path = write_parquet({"id": [shared, 7], "z": [0.77, 0.3]}, tmp_path / "spectra.parquet")
+    assert read_catalog(galaxies(len(ids), id=ids), spectra=path).redshift.tolist() == [0.3]
+
+
+def test_spectra_with_unreadable_positions_can_be_joined_without_them(join):
+    spectra = {"id": IDS[:1], "ra": [0.0], "dec": ["(0.1)"], "z": [0.2]}
+    with pytest.raises(InputError, match=r"spectra.parquet: dec holds.*position='none'"):
+        join(spectra)
+    assert join(spectra, position=("none",)) == {0: 0.2}
 
 
 def test_rubins_radians_match_spectra_in_degrees(tmp_path):

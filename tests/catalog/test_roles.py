@@ -3,6 +3,7 @@ import pytest
 from astropy import units
 from astropy.coordinates import Angle
 
+from photoz.catalog.needs import Needs
 from photoz.catalog.source import open_catalog, read_catalog, read_truth
 from photoz.core.errors import InputError
 from photoz.interface.options import ReadOptions
@@ -126,6 +127,22 @@ def test_positions_that_may_not_be_degrees_are_pointed_out_or_refused(caplog):
         read_catalog(galaxies(ra=np.linspace(0, 24, 40), dec=np.linspace(-60, 20, 40)))
     with pytest.raises(InputError, match="later ones do not"):
         read_catalog(galaxies(2000, coord_ra=np.linspace(0, 8, 2000), coord_dec=np.ones(2000)))
+
+
+@pytest.mark.parametrize("text", ["(27.5)", "27.5-"])
+def test_positions_that_are_no_angles_are_refused_unless_others_serve(text):
+    columns = galaxies(2, ra=[53.1, 53.2], dec=[text] * 2)
+    with pytest.raises(InputError, match=r"dec holds .?27.5., which is no angle"):
+        read_catalog(columns)
+    assert read_catalog(columns, position="none").position is None
+    assert read_catalog(columns | {"radeg": [53, 54], "decdeg": [-27, -28]}).position[0, 1] == -27
+
+
+def test_a_target_is_warned_once_of_positions_that_are_no_angles(caplog):
+    columns = galaxies(2000, ra=np.full(2000, 53.1), dec=["0.5"] * 1500 + ["(0.5)"] * 500)
+    chunks = open_catalog(columns, needs=Needs(tuple("griz"))).chunks(rows=100)
+    assert sum(np.isnan(chunk.position[:, 0]).sum() for chunk in chunks) == 500
+    assert caplog.text.count("dec holds (0.5), which is no angle") == 1
 
 
 def test_radians_are_told_from_their_crowding_and_degrees_from_later_rows():

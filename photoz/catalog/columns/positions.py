@@ -66,7 +66,7 @@ def find_position(table: Table, options: ReadOptions) -> Position | None:
         options: The user's options, of which `position` applies.
 
     Returns:
-        None if the table has no usable pair, or the user wants none.
+        None if the table has no such pair, or the user wants none.
 
     Raises:
         InputError: If a named column is missing.
@@ -135,16 +135,13 @@ def read_positions(table: Table, chunk: Columns, position: Position, strict: boo
         own = 1.0 if axis and position.unit == "hours" else scale
         if chunk[name].dtype.kind == "U":
             angles = [_angle(text, own, 1 if axis else 15) for text in chunk[name].tolist()]
-            if strict and None in angles:
-                raise InputError(
-                    f"{table.name}: {name} holds {chunk[name][angles.index(None)][:40]}, which is "
-                    "no angle. Mend it, or do without positions by --position=none."
-                )
             positions[:, axis] = np.array(angles, float)
         else:
             np.multiply(table.numbers(chunk, name), own, out=positions[:, axis])
     outside = ~((np.abs(positions[:, 0]) <= 360) & (np.abs(positions[:, 1]) <= 90))
     if outside.any():
+        if strict and (fault := angle_fault(chunk, position, outside)):
+            raise InputError(f"{table.name}: {fault}.")
         if (
             strict
             and position.is_inferred
@@ -156,6 +153,18 @@ def read_positions(table: Table, chunk: Columns, position: Position, strict: boo
             )
         positions[outside] = np.nan
     return positions
+
+
+def angle_fault(chunk: Columns, position: Position, rows: np.ndarray) -> str | None:
+    """A message if one of these rows of a chunk, given as a mask, has text that is no angle."""
+    for name in position.columns:
+        for text in chunk[name][rows].tolist() if chunk[name].dtype.kind == "U" else ():
+            if _angle(text, 1, 1) is None:
+                return (
+                    f"{name} holds {text[:40]}, which is no angle. Write it as in -27.5 or "
+                    "-27:30:00, or do without positions by --position=none"
+                )
+    return None
 
 
 def _fitting_units(sky: np.ndarray) -> tuple[str, ...]:
@@ -177,15 +186,16 @@ def _is_too_crowded(sky: np.ndarray) -> bool:
 
 
 def _usual_columns(table: Table) -> tuple[str, ...]:
+    """The best named pair that holds angles; else one that does not, for reading to point out."""
     scalars = [x.name for x in table.columns if not x.width and x.dtype.kind in "fiuU"]
     names = by_short_name(scalars)
-    for pair in (pair for pair in _NAMES if set(pair) <= set(names)):
-        columns = (names[pair[0]], names[pair[1]])
-        if scalars.count(columns[0]) == scalars.count(columns[1]) == 1:
-            numeric = all(table.find(column).is_number for column in columns)
-            if numeric or len(_first_positions(table, Position(columns))):
-                return columns
-    return ()
+    pairs = [(names[ra], names[dec]) for ra, dec in _NAMES if ra in names and dec in names]
+    pairs = [pair for pair in pairs if all(scalars.count(column) == 1 for column in pair)]
+    for pair in pairs:
+        numeric = all(table.find(column).is_number for column in pair)
+        if numeric or len(_first_positions(table, Position(pair))):
+            return pair
+    return pairs[0] if pairs else ()
 
 
 def _stated_unit(table: Table, column: str) -> str | None:

@@ -34,8 +34,12 @@ HEAD_CHARACTERS = 1 << 20
 MAX_LINE = 2_000_000  # characters
 HEADER_LINES = 25_000
 HEADER_CHARACTERS = 4_000_000
+FOOTER_LINES = 10
 
 _NOT_A_ROW = re.compile(rf'\n(?:[ \t]*(?!{EXCEL_ERROR})#[^\n]*|[ \t,;|"]*)(?=\n)'.encode())
+_SUMMARY = re.compile(
+    rb'(?i)[ \t,;|"]*((grand |sub)?totals?|sum|mean|average|median|count)[ \t,;|":]'
+)
 _INTEGERS = (pa.int64(), pa.uint64())
 _LONE_QUOTE = "\x1f"  # stands for one while its line is parsed
 
@@ -122,6 +126,7 @@ class TextTable(Table):
 
     def _blocks(self, indices: list[int], size: int) -> Iterator[list[pa.Array]]:
         """The text of some columns, in blocks of whole lines."""
+        last = b""
         with open_text(self.path) as file:
             for _ in islice(file, self._header.lines):
                 pass
@@ -131,7 +136,20 @@ class TextTable(Table):
                     if line.count('"') % 2:
                         break
                 if data := _only_rows(text.encode()):
-                    yield self._split(data, indices)
+                    yield self._split(last := data, indices)
+        self._check_footer(last)
+
+    def _check_footer(self, block: bytes) -> None:
+        """Refuse a row of totals or means at the end of the last block, as spreadsheets add.
+
+        A word that starts several rows is a column's value, and no such label.
+        """
+        for line in block.rsplit(b"\n", FOOTER_LINES + 1)[-FOOTER_LINES - 1 :]:
+            if (label := _SUMMARY.match(line)) and (b"\n" + block).count(b"\n" + label[0]) == 1:
+                raise InputError(
+                    f"{self.path} ends with a row labelled {label[1].decode()}, which sums up the "
+                    "others and is no galaxy: delete it, or start its line with #."
+                )
 
     def _split(self, data: bytes, indices: list[int]) -> list[pa.Array]:
         """Some columns of a block of rows, as text."""

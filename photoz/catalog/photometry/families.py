@@ -238,7 +238,7 @@ def _holds_alike(
     named = guest.name.band or any(
         resembles_band(word) or is_instrument_name(word) for word in guest.name.label
     )
-    if len(values) == 0 or not table.find(guest.value).is_number:
+    if len(values) == 0:
         return bool(named) and table.find(guest.value).is_number
     own, other = np.median(values), np.median(theirs if len(theirs) else values)
     if host[0].is_flux:

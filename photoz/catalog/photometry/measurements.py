@@ -1,5 +1,6 @@
 """The columns that may hold a band's light, each paired with its error."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from photoz.core.errors import InputError
 PLAUSIBLE_MAGNITUDES = (6, 38)
 NANOMAGGY = 10 ** (0.4 * (ZERO_POINT - 22.5))
 
+_LEADING_NUMBER = re.compile(r"\W*?(-?\d*\.?\d+([eE][-+]?\d+)?)")
 _NANOJANSKYS = {
     **dict.fromkeys(("njy", "nanojansky"), 1.0),
     **dict.fromkeys(("ujy", "µjy", "μjy", "microjy", "microjansky"), 1e3),
@@ -125,11 +127,16 @@ def _suits(error: Name, value: Name) -> bool:
 
 
 def first_values(table: Table, column: str) -> np.ndarray:
-    """A column's first rows, without empty cells and what may be markers: 0, 99, -99 and below."""
+    """A column's first rows, without empty cells and what may be markers: 0, 99, -99 and below.
+
+    Text such as `<22.5` counts by the number that it starts with. So a column with faulty cells
+    still gets its role, and is then refused by name, where it would otherwise be passed over.
+    """
     try:
         values = table.numbers(table.head([column]), column)
     except InputError:
-        return np.empty(0)
+        cells = table.head([column])[column].astype(str).tolist()
+        values = np.array([float(x[1]) for x in map(_LEADING_NUMBER.match, cells) if x])
     return values[np.isfinite(values) & (values > -90) & (values != 0) & (np.abs(values - 99) > 1)]
 
 

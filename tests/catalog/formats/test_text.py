@@ -94,11 +94,24 @@ def test_a_column_that_starts_as_integers_may_go_on_as_floats(read):
         ("1.23768E+18,22,0.1,21,0.1", "lost digits.*id='none'"),
         ('9,22,0.1,"21","0.1\n10,22,0.1,21,0.1', "quote is never closed"),
         (",22,0.1,21,0.1", "empty cells.*id='none'"),
+        ("Total,45.75,0.4,41.5,0.6", "row labelled Total"),
+        ('\n"mean",22.9,0.2,20.8,0.3\nstd,0.4,0.1,0.7,0.1\n,,,,', "row labelled mean"),
     ],
 )
 def test_a_bad_row_is_refused(read, row, message):
     with pytest.raises(InputError, match=message):
         read(f"{CLEAN}{row}\n")
+
+
+def test_a_word_that_starts_several_rows_is_no_label_of_totals(read):
+    assert len(read("aperture,mag_g,mag_r\ntotal,22,21\ncore,23,22\ntotal,22,20\n")) == 3
+
+
+@pytest.mark.parametrize("cells", [("22.5", "<24"), ("22.5*", "23.1*")])
+@pytest.mark.parametrize("band", ["i", "uJAVA"])
+def test_a_band_with_text_in_it_is_not_passed_over(read, band, cells):
+    with pytest.raises(InputError, match=f"mag_{band} must hold numbers"):
+        read(f"mag_g,mag_r,mag_{band}\n" + "".join(f"22,21,{cell}\n" for cell in cells))
 
 
 def test_a_repeated_name_matters_only_if_it_is_used(read):
