@@ -5,11 +5,14 @@ fails if they are stale. mkdocs calls `on_page_markdown`, which fills in the thi
 """
 
 import json
+from dataclasses import Field
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import photoz
 from photoz.cli.commands import COMMANDS
 from photoz.core.errors import flag
+from photoz.interface.option_groups import alternatives
 from photoz.interface.options import ReadOptions
 from photoz.pipeline.config import SECTIONS, TOP_LEVEL
 
@@ -21,11 +24,20 @@ def table(header: str, rows: list[str]) -> str:
     return "\n".join([header, "|---" * (header.count("|") - 1) + "|", *rows])
 
 
+def meaning(declared: Field) -> str:
+    """An option's help, with the choices that `--help` shows beside its name."""
+    text, kind = declared.metadata["help"], alternatives(declared.type)[0]
+    if get_origin(kind) is not Literal:
+        return text
+    *others, last = get_args(kind)
+    return f"{text[:-1]}: {', '.join(others)} or {last}."
+
+
 def option_rows(kind: type, spell=flag) -> list[str]:
     rows = []
     for name, declared in kind.declared().items():
         default = "" if declared.default in (None, ()) else f"`{json.dumps(declared.default)}`"
-        rows.append(f"| `{spell(name)}` | {default} | {declared.metadata['help']} |")
+        rows.append(f"| `{spell(name)}` | {default} | {meaning(declared)} |")
     return rows
 
 

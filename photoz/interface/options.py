@@ -93,8 +93,8 @@ class ReadOptions(Options):
     )
     allow: tuple[Allowance, ...] = option(
         (),
-        "What to accept: a misfit to the atlas, or missing-bands, or a kind, dereddening or "
-        "filters unlike the model's.",
+        "What to accept that is otherwise refused: misfit (to the atlas); missing-bands; or kind, "
+        "dereddening or filters (unlike the model's).",
     )
 
     def check(self) -> None:
@@ -157,7 +157,9 @@ class TrainOptions(SeedOptions):
     criterion: Criterion = option("sigma68", "What zbest should minimise.")
     folds: int = option(5, "The number of cross-validation folds.", within=(2, 20))
     atlas: str | None = option(
-        None, "An atlas of your own, or 'none' to learn from spectra alone.", path=r"\A(?!none\Z).+"
+        None,
+        "Your own atlas's file, or 'none' to learn from spectra alone.",
+        path=r"\A(?!none\Z).+",
     )
 
     def check(self) -> None:
@@ -226,7 +228,7 @@ class ShareOptions(Options):
     """Which part of a prediction one batch job makes."""
 
     shard: str | None = option(
-        None, "Predict only share I of N, for `photoz merge` to join. I counts from 1 or from 0."
+        None, "Predict only share I/N, such as 3/16, for `photoz merge`. I counts from 1 or from 0."
     )
 
     def check(self) -> None:
@@ -244,7 +246,7 @@ class ShareOptions(Options):
 class SchedulerOptions(Options):
     """Where to find Dask workers."""
 
-    scheduler: str | None = option(None, "Predict on the workers of the Dask scheduler here.")
+    scheduler: str | None = option(None, "The address of a Dask scheduler to predict on.")
 
 
 @dataclass(frozen=True)

@@ -215,7 +215,7 @@ DISTIL = Step(
 PREDICT = Step(
     "predict",
     "Predict PDFs. Run again after a kill, it resumes.",
-    "model.h5 'tiles/*.fits' --keep RA,DEC -o pdfs.hdf5",
+    "model.h5 'tiles/*.fits' --keep MAG_I -o pdfs.hdf5",
     "photoz.pipeline.prediction:predict_files",
     (_MODEL, Input("catalog", "catalog", "CATALOG...", f"The galaxies: {A_CATALOG}.")),
     Output("PDFS.hdf5", "The file to write: .hdf5, .parquet or .fits."),
