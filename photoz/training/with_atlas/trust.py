@@ -1,14 +1,16 @@
 """How far the PDFs follow the members, and how far the atlas.
 
 Out-of-fold scores tell how to pool the two for galaxies like the spectra. They cannot see that the
-spectra are an unfair sample of the target. Two things can, with no redshift of the target:
+spectra are an unfair sample of the target. Three things can, with no redshift of the target:
 
+- At one magnitude, a fair sample has the target's colours. The atlas's PDFs, stacked over the
+  spectra and over the target, then agree whatever the atlas's faults are.
 - The atlas fits one distribution of redshifts and types to the spectra, and another to the target's
   photometry. Where the two give different PDFs, the spectra's selection matters, and the members
-  have learnt it.
+  have learnt it. The atlas's faults also part the two, so this counts only if the stacks differ.
 - Members that extrapolate part from the atlas by more on the target than on held-out spectra.
 
-Both are measured as squared Hellinger distances, 1 - integral of sqrt(p q), in bins of magnitude.
+All are measured as squared Hellinger distances, 1 - integral of sqrt(p q), in bins of magnitude.
 """
 
 from typing import NamedTuple, cast
@@ -16,6 +18,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from photoz.atlas.view import View
+from photoz.catalog.catalog import STAR
 from photoz.core.statistics import effective_size, mean
 from photoz.estimators.member import AtlasFit, Batch
 from photoz.estimators.survey_atlas import fit_exactly
@@ -27,9 +30,11 @@ from photoz.training.calibration import fit_powers
 from photoz.training.held_out import OutOfFoldPDFs
 
 MOST_BINS, BIN_ROWS = 6, 150
-# Chosen on splits of training sets, each with an atlas that had not seen it. Either of the first
-# two halves the trust. Fair samples differ by the third through noise alone.
-SELECTION, EXCESS, USUAL_SELECTION = 0.01, 0.25, 0.003
+# Chosen on splits of training sets, each with an atlas that had not seen it. Each of the first
+# three halves the trust. Fair samples differ by the last through noise alone.
+MISMATCH, SELECTION, EXCESS, USUAL_SELECTION = 0.04, 0.01, 0.25, 0.003
+UNFAIR = 0.004  # the mismatch of the stacks at which a selection counts for half
+STACK_STEP = 0.06  # in ln(1 + z)
 # Out of fold the members have learnt from fewer galaxies than they will, and the atlas was tuned to
 # all of them. So the members get some of the atlas's exponent: this share of it if they had none,
 # rising to the second if they had all.
@@ -43,9 +48,16 @@ STEADYING_ROWS = 20  # a bin with few spectra takes the mean of all bins, as thi
 
 
 class TargetSample(NamedTuple):
-    """A few thousand galaxies of the target, and the atlas as it was fitted to the spectra."""
+    """A few thousand galaxies of the target, and the spectra to compare them with.
+
+    Attributes:
+        batch: The target's galaxies, with the atlas's answers.
+        spectra: As many spectra, seen at the target's depths, with the same atlas's answers.
+        spectra_view: The atlas as it was fitted to the spectra.
+    """
 
     batch: Batch
+    spectra: Batch
     spectra_view: View
 
 
@@ -126,8 +138,44 @@ def _trust(
     held_out /= np.bincount(ours, weights, count) + STEADYING_ROWS
     excess = (on_target(_distance(members, atlas)) / held_out - 1).clip(0)
     selection = (on_target(_distance(atlas, selected)) - USUAL_SELECTION).clip(0)
-    trust = 1 / (1 + (selection / SELECTION) ** 2 + (excess / EXCESS) ** 2)
+    mismatch, counts = _mismatch(batch, survey.spectra, edges, final.grid)
+    # A selection can hide in one bin's colours, so all bins judge. Few spectra prove no fairness.
+    unfair = max(mean(mismatch, counts + 1e-9), 0) + 0.5 / (counts + 1e-9)
+    selection /= 1 + (UNFAIR / unfair) ** 2
+    doubts = mismatch.clip(0) / MISMATCH, selection / SELECTION, excess / EXCESS
+    trust = 1 / (1 + np.square(doubts).sum(axis=0))
     return on_target(batch.brightness)[rows > 0], trust[rows > 0]
+
+
+def _mismatch(
+    target: Batch, spectra: Batch, edges: np.ndarray, grid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far apart two samples' stacks of the atlas's PDFs are, in each bin of magnitude.
+
+    For stacks p and q, with variances u and v from counting, the distance is the sum over redshift
+    of ((p - q)² - u - v) / (4 (p + q)). It is 0 on average for two draws from one population.
+
+    Returns:
+        That distance, or 0 in a bin that a sample lacks; and 1 / (1 / n + 1 / m), for the samples'
+            numbers n and m in the bin. The distance's noise is about a half over that count.
+    """
+    steps = (np.log1p(grid) / STACK_STEP).astype(int)
+    starts = np.flatnonzero(np.diff(steps, prepend=-1))
+    stacks, variances, sizes = [], [], []
+    for batch in (target, spectra):
+        fit = cast(AtlasFit, batch.atlas)
+        chances = np.add.reduceat(render(*fit.gaussians, grid), starts, axis=1) * grid[1]
+        given = 1 if batch.galaxies.weight is None else batch.galaxies.weight
+        in_bin = np.searchsorted(edges, batch.brightness) == np.arange(len(edges) + 1)[:, None]
+        weights = in_bin * given * (fit.classes[:, STAR] < 0.5)
+        weights = weights / (weights.sum(axis=1, keepdims=True) + 1e-30)
+        stacks.append(weights @ chances)
+        sizes.append(1 / (np.square(weights).sum(axis=1) + ~weights.any(axis=1) * 1e9))
+        variances.append((weights @ chances**2 - stacks[-1] ** 2) / sizes[-1][:, None])
+    excess = (stacks[0] - stacks[1]) ** 2 - variances[0] - variances[1]
+    distance = (excess / (stacks[0] + stacks[1] + 2e-3)).sum(axis=1) / 4
+    counts = 1 / (1 / sizes[0] + 1 / sizes[1])
+    return np.where(counts >= STEADYING_ROWS, distance, 0), counts
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
