@@ -16,7 +16,10 @@ from photoz.estimators.member import Batch, Member, Mixture, TrainingSet
 from photoz.features.space import FeatureSpace
 
 DEGRADED_SHARE = 0.52
-ERROR_JITTER = 0.2  # in ln(error)
+# The scatter put on each ln(error). At one flux a larger error means a larger galaxy, which is a
+# clue to its redshift. Networks may read errors closely only if they learn from the target's own,
+# and if the spectra are not known to lie in separate fields, which an error would betray.
+ERROR_JITTER, CLOSE_ERROR_JITTER = 0.2, 0.05
 RATE, WRONG_DENSITY = 0.007, 0.002
 FINAL_PAIRS = 3
 USUAL_ROWS = 20_000
@@ -120,15 +123,15 @@ def _observations(data: TrainingSet) -> _Pool:
     shares = np.cumsum(data.weight + 1e-3, dtype=float)  # no fold may be left with nothing
     rows = np.searchsorted(shares, np.linspace(0, shares[-1], count, endpoint=False))
     pool = _Pool(rows, np.empty(count, np.float32), np.empty((count, columns), np.float32))
+    closely = data.depths.follows_target and not data.across_fields
+    scatter = CLOSE_ERROR_JITTER if closely else ERROR_JITTER
 
     def fill(start: int) -> None:
         rng, at = np.random.default_rng([data.seed, start]), slice(start, start + POOL_BLOCK)
         pool.jitter[at] = jitter = wary.jitter * rng.random(POOL_BLOCK, np.float32)
         seen = data.depths.observe(rows[at], rng, degraded=DEGRADED_SHARE, jitter=jitter)
         data.depths.lose_bands(seen, rows[at], rng, share=0.9)
-        seen.flux_error[:] *= np.exp(
-            ERROR_JITTER * rng.standard_normal(seen.flux.shape, np.float32)
-        )
+        seen.flux_error[:] *= np.exp(scatter * rng.standard_normal(seen.flux.shape, np.float32))
         # A network is told how much jitter it got, and at none gives PDFs that are not widened.
         pool.inputs[at] = padded(data.space.inputs(seen), jitter)
 

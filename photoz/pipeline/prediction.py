@@ -160,7 +160,8 @@ def confirm_merged(output: Path) -> None:
             f"{output} has no shards to merge, and {stale[0]} has changed since it was made: "
             "run `photoz predict --shard` first."
         )
-    log.info("%s is already merged: %s rows, from %s.", output, f"{len(pdfs):,}", model)
+    rows = f"{len(pdfs):,}"
+    log.warning("Nothing is new: %s is already merged, with %s rows from %s.", output, rows, model)
 
 
 def tidy_up(output: Path) -> None:

@@ -81,6 +81,13 @@ def test_figures_agree_with_the_benchmarks_scorer(known, shared, tmp_path):
         assert metrics[name] == pytest.approx(expected[name], abs=0.002)
 
 
+def test_a_placeholder_id_joins_nothing_even_if_each_file_has_it_once(make_pdfs):
+    pdfs, truth = make_pdfs(count=300)
+    pdfs["id"][0] = truth["id"][0] = -99
+    metrics = photoz.evaluate(pdfs, truth).metrics
+    assert (metrics["count"], metrics["left_out"]["repeated_id"]) == (299, 1)
+
+
 def test_rows_that_cannot_be_scored_are_left_out_and_counted(make_pdfs):
     pdfs, truth = make_pdfs(count=1000)
     expected = photoz.evaluate(pdfs[40:], truth).metrics

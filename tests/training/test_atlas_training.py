@@ -9,6 +9,7 @@ import pytest
 import photoz
 from photoz.cli import main
 from photoz.model import distillation
+from photoz.training.with_atlas import trust
 
 QUICK = {"members": "forest,atlas", "folds": 2, "filters": "decam"}
 
@@ -138,6 +139,19 @@ def test_spectra_that_lack_some_redshifts_give_way_to_the_atlas(catalogs):
         for name, shapes in model.opinions(missed).items()
     }
     assert opinions["model"] > opinions["atlas"] - 0.15 > opinions["members"] + 0.5
+
+
+def test_stacks_tell_a_selection_in_redshift_from_one_in_brightness(model, catalogs):
+    def mismatch(spectra):
+        batches = model._batch(catalogs[1][::2]), model._batch(spectra)
+        edges = np.quantile(batches[0].brightness, [0.25, 0.5, 0.75])
+        distances, counts = trust._mismatch(*batches, edges, model.predictor.grid)
+        return np.average(distances, weights=counts)
+
+    others = catalogs[1][1::2]
+    brighter = others.flux[:, 2] > np.median(others.flux[:, 2])
+    assert abs(mismatch(others)) < trust.UNFAIR > abs(mismatch(others[brighter]))
+    assert mismatch(others[others.redshift > 0.5]) > 5 * trust.UNFAIR
 
 
 def test_another_cameras_spectra_are_moved_and_its_catalogue_is_refused():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from photoz.catalog.catalog import STAR, UNKNOWN, Catalog
+from photoz.catalog.columns.ids import is_placeholder
 from photoz.catalog.source import read_truth
 from photoz.core.errors import InputError
 from photoz.core.quantity import Quantity
@@ -21,7 +22,7 @@ from photoz.pdfs.pdfs import PDFs
 LEFT_OUT = {
     "no_pdf": "with no PDF",
     "cut": "removed by the cut or of zero weight",
-    "repeated_id": "whose id is repeated",
+    "repeated_id": "whose id is repeated or a placeholder",
     "unmatched": "whose id is not in the truth",
     "no_redshift": "with no true {}",
     "training": "that were in the training set",
@@ -46,6 +47,7 @@ class Truth:
         name: What messages call the catalogue.
         paths: Its files.
         has_ids: False if its row numbers stand in for ids.
+        placeholders: The rows whose id, such as -99, only says that there is none.
         columns: `redshift`, which is the true value of the quantity and NaN where that is unknown
             or the object is a star; and any `weight`, class `label` and code of a `group`.
 
@@ -69,11 +71,13 @@ class Truth:
             raise InputError(f"{error.args[0]} Name the true one with --truth-quantity.") from error
         for chunk in chunks:
             self._is_text = chunk.ids.dtype.kind == "U"
-            parts.append(_known(chunk, quantity) | {"id": self._keys(chunk.ids)})
+            ids = {"id": self._keys(chunk.ids), "placeholder": is_placeholder(chunk.ids)}
+            parts.append(_known(chunk, quantity) | ids)
         self.columns, origin = join_tables(parts), chunk.origin
         del parts
         self.name, self.paths, self.has_ids = origin.name, origin.paths, origin.has_ids
         self.index = IdIndex(self.columns.pop("id"))
+        self.placeholders = np.flatnonzero(self.columns.pop("placeholder"))
         if not (np.isfinite(self.columns["redshift"]).any() or self.has_labels):
             option = "--truth-quantity" if quantity.scaling else "--truth-redshift"
             raise InputError(
@@ -161,6 +165,7 @@ class Join:
             "bin": np.full(len(truth), -1, "i1"),
         }
         self._repeated = truth.index.repeated()
+        self._repeated[truth.placeholders] = bool(self.names)
         self._selected = Counter[str]()
 
     def work(self, chunk: PDFs, table: Columns) -> np.ndarray:

@@ -78,7 +78,7 @@ SCHEMA = {
     ),
     "origin": Stored(Origin, "name paths kind dereddened has_ids allowed filters quantity"),
     "ensemble": Stored(Ensemble, "members blend grid neighbors best pooling"),
-    "pooling": Stored(Pooling, "exponents magnitudes trust tilt outside fallback sharpness"),
+    "pooling": Stored(Pooling, "exponents magnitudes trust tilt outside fallback"),
     "blend": Stored(Blend, "gate power blur power_range"),
     "distilled": Stored(DistilledNetwork, "perceptron least_spread spread_scale classes"),
     "atlas alone": Stored(AtlasAlone, "best"),

@@ -55,13 +55,8 @@ class Ensemble:
             density = self.blend.stacked(stacked, varying, self.grid, batch.quantity)
             mixtures[ATLAS] = atlas = batch.atlas.mixture()
             powers = self.pooling.powers(batch, varying)
-            pool(
-                density,
-                render(*atlas[:3], self.grid),
-                powers,
-                self.pooling.sharpness,
-                np.log1p(self.grid, dtype=np.float32),
-            )
+            logs = np.log1p(self.grid, dtype=np.float32)
+            pool(density, render(*atlas[:3], self.grid), powers, logs)
             ours, theirs = powers[:2] / powers[:2].sum(axis=0)
             shares = {name: ours * share for name, share in shares.items()} | {ATLAS: theirs}
             beyond = np.einsum("rg,rg->r", atlas.weights, atlas.means > self.grid[-1])

@@ -13,8 +13,7 @@ from photoz.estimators.member import Batch
 class Pooling:
     """A mean of the members' stacked PDF m and the atlas's PDF a, halfway to a geometric one.
 
-        p(z) is proportional to (s sqrt(m(z)) + t sqrt(a(z))) ** (2 sharpness (s + t))
-                                * (1 + z) ** (trust * tilt),
+        p(z) is proportional to (s sqrt(m) + t sqrt(a)) ** (2 (s + t)) * (1 + z) ** (trust * tilt),
         with (s, t) = trust * (exponents c) + (1 - trust) * fallback
 
     Where the two agree this is nearly m ** s * a ** t, and as sharp. Unlike that product, it keeps
@@ -30,7 +29,6 @@ class Pooling:
         tilt: Takes out what bias the mean redshift is left with, mostly by the far tails.
         outside: A factor on the trust, for a galaxy outside the training set.
         fallback: The exponents with no trust.
-        sharpness: Makes up for this mean's being a little wider than the product.
     """
 
     exponents: np.ndarray
@@ -39,7 +37,6 @@ class Pooling:
     tilt: float = 0.0
     outside: float = 0.3
     fallback: tuple[float, float] = (0.04, 0.92)
-    sharpness: float = 1.03
 
     def powers(self, batch: Batch, context: np.ndarray) -> np.ndarray:
         """Each galaxy's s, t and tilt, float32 (3, galaxies)."""
@@ -64,9 +61,7 @@ def bounded(powers: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def pool(
-    members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, sharpness: float, logs: np.ndarray
-) -> None:
+def pool(members: np.ndarray, atlas: np.ndarray, powers: np.ndarray, logs: np.ndarray) -> None:
     """Turn the members' densities, (galaxies, points), into the unnormalised p.
 
     `logs` is ln(1 + z) at each point.
@@ -74,7 +69,7 @@ def pool(
     for row in range(len(members)):
         total = powers[0, row] + powers[1, row]
         first, second = powers[0, row] / total, powers[1, row] / total
-        power, tilt = single(2 * sharpness) * total, powers[2, row]
+        power, tilt = single(2) * total, powers[2, row]
         for at in range(members.shape[1]):
             mean = first * np.sqrt(members[row, at]) + second * np.sqrt(atlas[row, at])
             members[row, at] = exp(power * log(max(mean, single(3e-5))) + tilt * logs[at])

@@ -94,7 +94,7 @@ def fit_pooling(
     exponents += np.outer([handicap, -handicap], exponents[1])
     powers = np.vstack([bounded(exponents @ varying.T), np.zeros(len(varying))]).astype(np.float32)
     points = np.log1p(grid, dtype=np.float32)
-    pool(densities[0], densities[1], powers, Pooling.sharpness, points)
+    pool(densities[0], densities[1], powers, points)
     truth = np.log1p(galaxies.redshift).clip(max=points[-1])
     return Pooling(
         exponents, magnitudes, trust, _tilt(densities[0], points, truth, galaxies.weights)
