@@ -157,6 +157,15 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
+def _woven(first: int) -> Any:
+    """A function that takes lanes from two vectors by turns, from the lane `first` of each."""
+    order = [first + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
+    return _lanewise(lambda builder, a, b: builder.shuffle_vector(a, b, ir.Constant(_WHOLE, order)))
+
+
+woven_low, woven_high = _woven(0), _woven(LANES // 2)
+
+
 def _define(operation: Any, name: str) -> None:
     """Let an operator take two vectors, or a vector and a number in either order."""
     pairs = (_VECTOR, _VECTOR), (_VECTOR, types.Number), (types.Number, _VECTOR)

@@ -9,7 +9,8 @@ import numpy as np
 from photoz.core.compiled import kernel
 from photoz.core.errors import require
 
-TOGETHER = 16  # galaxies that walk a tree in step, so that their memory reads overlap
+TOGETHER = 8  # galaxies that walk a tree in step, so that their memory reads overlap
+STRIDE = 3  # the steps that they take between looks at whether all have arrived
 
 
 class Nodes(NamedTuple):
@@ -109,20 +110,23 @@ def _walk(
     inputs: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    """Fill `leaves`, (trees, galaxies), by stepping until no galaxy of a group is at a fork."""
+    """Fill `leaves`, (trees, galaxies), by stepping until no galaxy of a group moves."""
+    nodes, last = np.empty(TOGETHER, np.uint32), np.uint64(len(inputs) - 1)
     for tree in range(len(roots)):
         for start in range(0, len(inputs), TOGETHER):
-            first, last = np.uint64(start), np.uint64(min(start + TOGETHER, len(inputs)))
-            for row in range(first, last):
-                leaves[tree, row] = roots[tree]
-            moved = np.uint32(1)
+            for at in range(TOGETHER):
+                nodes[at] = roots[tree]
+            moved = True
             while moved:
-                moved = np.uint32(0)
-                for row in range(first, last):
-                    node = leaves[tree, row]
-                    onward = child[node] + np.uint32(inputs[row, feature[node]] > threshold[node])
-                    leaves[tree, row] = onward
-                    moved |= np.uint32(threshold[onward] < np.inf)
+                for _ in range(STRIDE):
+                    moved = False
+                    for at in range(TOGETHER):
+                        node, row = nodes[at], min(np.uint64(start + at), last)
+                        above = inputs[row, feature[node]] > threshold[node]
+                        nodes[at] = child[node] + np.uint32(above)
+                        moved |= nodes[at] != node
+            for at in range(min(TOGETHER, len(inputs) - start)):
+                leaves[tree, start + at] = nodes[at]
 
 
 @kernel

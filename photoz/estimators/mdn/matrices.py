@@ -6,13 +6,13 @@ place in a block. It starts no threads, and at these sizes it is about as fast.
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
-from numba import config
+from numba import carray, config
 
 from photoz.core.compiled import kernel
-from photoz.core.vectors import LANES, load, repeat, store
+from photoz.core.vectors import LANES, add, load, repeat, reserve, store
 
 # A tile's sums must fit in the processor's vector registers. NUMBA_CPU_NAME names another one.
-TILE_ROWS = 4 if not config.CPU_NAME and get_host_cpu_features().get("avx512f") else 2
+TILE_ROWS = 8 if not config.CPU_NAME and get_host_cpu_features().get("avx512f") else 2
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -24,23 +24,19 @@ def round_up(count: int, multiple: int) -> int:
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """out = left @ right, for float32 matrices.
 
-    `out` must be whole tiles of TILE_ROWS by LANES, and it and `right` must be contiguous.
+    `out` must have a multiple of LANES columns, and it and `right` must be contiguous.
     """
-    for row in range(0, out.shape[0], TILE_ROWS):
+    sums, last = carray(reserve(TILE_ROWS), (TILE_ROWS, LANES)), len(out) - 1
+    for first in range(0, len(out), TILE_ROWS):
         for column in range(0, out.shape[1], LANES):
-            first = second = third = fourth = repeat(0)
+            for at in range(TILE_ROWS):
+                store(sums, (at, 0), repeat(0))
             for inner in range(len(right)):
                 values = load(right, (inner, column))
-                first = first + repeat(left[row, inner]) * values
-                second = second + repeat(left[row + 1, inner]) * values
-                if TILE_ROWS == 4:
-                    third = third + repeat(left[row + 2, inner]) * values
-                    fourth = fourth + repeat(left[row + 3, inner]) * values
-            store(out, (row, column), first)
-            store(out, (row + 1, column), second)
-            if TILE_ROWS == 4:
-                store(out, (row + 2, column), third)
-                store(out, (row + 3, column), fourth)
+                for at in range(TILE_ROWS):  # a short tile repeats its last row
+                    add(sums, (at, 0), left[np.uint64(min(first + at, last)), inner] * values)
+            for at in range(TILE_ROWS):
+                store(out, (min(first + at, last), column), load(sums, (at, 0)))
 
 
 @kernel

@@ -6,15 +6,28 @@ copies are then interpolated onto the full grid, so a broad Gaussian costs no mo
 
 import numpy as np
 
-from photoz.core.compiled import exp, inline, kernel, log, single
+from photoz.core.compiled import GAUSSIAN_PEAK, exp, inline, kernel, log, single
 from photoz.core.quantity import REDSHIFT, Quantity
-from photoz.core.vectors import LANES, load, maximum, repeat, store
+from photoz.core.vectors import (
+    LANES,
+    add,
+    aligned_zeros,
+    load,
+    maximum,
+    repeat,
+    store,
+    woven_high,
+    woven_low,
+)
 
 LEVELS = 8
-MARGIN = 2 * LANES
+MARGIN = LANES  # points that each level has below zero, and at least as many past its end
+TOGETHER = 4  # galaxies that take turns: a sum must leave the processor before it is added to again
 NARROWEST = 0.6  # in grid steps
 SPAN = 1.9  # a width is 1 to 2 times this many steps of its level
 NEGLIGIBLE = 1e-7  # in probability a grid step
+
+integer = np.int32
 
 
 def render(
@@ -85,58 +98,72 @@ def _render(
     Each Gaussian is added to the level on which it is 2 to 4 steps wide, at LANES points about its
     mean. Its exponential is a short series for the 64th root, squared six times.
     """
-    points, count = density.shape[1], weights.shape[1]
-    copies = np.zeros((LEVELS, points + 2 * MARGIN), np.float32)
-    between = np.empty(points + 2 * MARGIN, np.float32)
-    level, first = np.empty(count, np.int32), np.empty(count, np.int32)
-    height, start, slope = np.empty((3, count), np.float32)
+    (rows, points), count = density.shape, weights.shape[1]
+    room = (points // LANES + 5) * LANES
+    copies = aligned_zeros(TOGETHER * LEVELS * room)
+    places = np.empty((TOGETHER, count), np.uint32)
+    heights, starts, slopes = np.empty((3, TOGETHER, count), np.float32)
     lanes = load(np.arange(LANES).astype(np.float32), (0,))
-    for row in range(len(density)):
+    for first in range(0, rows, TOGETHER):
+        for turn in range(TOGETHER):
+            row, zero = min(first + turn, rows - 1), integer(turn * LEVELS * room + MARGIN)
+            for at in range(count):
+                extra = blur * (single(1) + growth * means[row, at])
+                width = np.sqrt(widths[row, at] ** 2 + extra**2) / step
+                width = min(max(width, single(NARROWEST)), single(SPAN * 2**LEVELS))
+                octave = integer(integer(single(width / single(SPAN)).view(np.int32) >> 23) - 127)
+                level = min(max(octave, integer(0)), integer(LEVELS - 1))
+                thinning = integer(integer(127 - level) << 23).view(np.float32)
+                centre = means[row, at] / step * thinning
+                low = np.floor(centre) - single(LANES // 2 - 1)
+                height = weights[row, at] * single(GAUSSIAN_PEAK) / width
+                within = (low >= single(-MARGIN)) & (low <= single(points) * thinning + single(8))
+                counts = within & (height > single(NEGLIGIBLE))
+                # Scaled so that the square is a 64th of the Gaussian's exponent.
+                slope = single(128**-0.5) / (width * thinning)
+                slopes[turn, at] = slope if counts else single(0)
+                starts[turn, at] = (low - centre) * slope if counts else single(0)
+                heights[turn, at] = height / step if counts else single(0)
+                place = integer(integer(level * integer(room)) + integer(low))
+                places[turn, at] = zero + (place if counts else integer(0))
         for at in range(count):
-            extra = blur * (single(1) + growth * means[row, at])
-            width = np.sqrt(widths[row, at] ** 2 + extra**2) / step
-            width = min(max(width, single(NARROWEST)), single(SPAN * 2**LEVELS))
-            octave = int(single(width / single(SPAN)).view(np.int32) >> 23) - 127
-            level[at] = depth = min(max(octave, 0), LEVELS - 1)
-            thinning = np.int32((127 - depth) << 23).view(np.float32)
-            centre = min(max(means[row, at] / step * thinning, single(-1e4)), single(1e4))
-            first[at] = np.int32(np.floor(centre)) - (LANES // 2 - 1)
-            # Scaled so that the square is a 64th of the Gaussian's exponent.
-            slope[at] = single(128**-0.5) / (width * thinning)
-            start[at] = (single(first[at]) - centre) * slope[at]
-            height[at] = weights[row, at] * single((2 * np.pi) ** -0.5) / width
-        for depth in range(LEVELS):
-            for at in range((points >> depth) + 2 * MARGIN):
-                copies[depth, at] = 0
-        for at in range(count):
-            if height[at] > NEGLIGIBLE and -MARGIN <= first[at] <= (points >> level[at]) + LANES:
-                pull = repeat(start[at]) + lanes * repeat(slope[at])
+            for turn in range(TOGETHER):
+                pull = starts[turn, at] + lanes * slopes[turn, at]
                 power = pull * pull
-                bell = repeat(1) - power * (
-                    repeat(1) - power * (repeat(0.5) - power * repeat(1 / 6))
-                )
-                bell = maximum(bell, repeat(0.6))
+                bell = maximum(1 - power * (1 - power * (0.5 - power * (1 / 6))), repeat(0.6))
                 for _ in range(6):
                     bell = bell * bell
-                place = level[at], first[at] + MARGIN
-                store(copies, place, load(copies, place) + repeat(height[at] / step) * bell)
-        for depth in range(LEVELS - 1, 0, -1):
-            _add_finer(copies, depth, (points >> depth) + 9, between)
-        for at in range(points):
-            density[row, at] = max(copies[0, MARGIN + at], single(0))
+                add(copies, (places[turn, at],), heights[turn, at] * bell)
+        for level in range(LEVELS - 1, 0, -1):
+            for turn in range(TOGETHER):
+                _move_to_finer(copies, (turn * LEVELS + level) * room, room, points >> level)
+        for turn in range(TOGETHER):
+            zero = turn * LEVELS * room
+            if first + turn < rows:
+                finest, out = copies[zero + MARGIN :], density[first + turn]
+                for at in range(points):
+                    out[at] = max(finest[at], single(0))
+            _clear(copies, zero, points)
 
 
 @inline
-def _add_finer(copies: np.ndarray, depth: int, count: int, between: np.ndarray) -> None:
-    """Add one level to the next finer, by six-point interpolation, from 4 points below zero."""
-    low = MARGIN - 4
-    for at in range(0, count, LANES):
-        near = load(copies, (depth, low + at)) + load(copies, (depth, low + at + 1))
-        middle = load(copies, (depth, low + at - 1)) + load(copies, (depth, low + at + 2))
-        far = load(copies, (depth, low + at - 2)) + load(copies, (depth, low + at + 3))
-        value = repeat(150 / 256) * near - repeat(25 / 256) * middle + repeat(3 / 256) * far
-        store(between, (at,), value)
-    coarse, fine = copies[depth, low:], copies[depth - 1, MARGIN - 8 :]
-    for at in range(count):
-        fine[2 * at] += coarse[at]
-        fine[2 * at + 1] += between[at]
+def _move_to_finer(copies: np.ndarray, start: int, room: int, points: int) -> None:
+    """Add the level at `start` to the one before it, by six-point interpolation, and clear it."""
+    for at in range(-LANES // 2, points + 5, LANES):
+        low = start + MARGIN + at
+        own = load(copies, (low,))
+        near = own + load(copies, (low + 1,))
+        middle = load(copies, (low - 1,)) + load(copies, (low + 2,))
+        far = load(copies, (low - 2,)) + load(copies, (low + 3,))
+        between = (150 / 256) * near - (25 / 256) * middle + (3 / 256) * far
+        finer = start - room + MARGIN + 2 * at
+        add(copies, (finer,), woven_low(own, between))
+        add(copies, (finer + LANES,), woven_high(own, between))
+    _clear(copies, start, points)
+
+
+@inline
+def _clear(copies: np.ndarray, start: int, points: int) -> None:
+    """Zero all that may have been written of the level at `start`."""
+    for at in range(start, start + points + 4 * LANES, LANES):
+        store(copies, (at,), repeat(0))
