@@ -77,11 +77,12 @@ def log(x: float) -> np.float32:
 
 
 @inline
-def tail_over_density(pull: np.float32) -> np.float32:
-    """A unit Gaussian's mass beyond abs(pull), over its density there (Mills's ratio).
+def tail_over_density(pull: Any) -> Any:
+    """A unit Gaussian's mass beyond a pull of 0 or more, over its density there (Mills's ratio).
 
-    The polynomial is Abramowitz & Stegun's 26.2.17, and gives the mass to 1e-7.
+    It takes a number or a vector. The polynomial is Abramowitz & Stegun's 26.2.17, and gives the
+    mass to 1e-7.
     """
-    t = single(1) / (single(1) + single(0.2316419) * abs(pull))
+    t = single(1) / (single(1) + single(0.2316419) * pull)
     series = single(1.781477937) + t * (single(-1.821255978) + t * single(1.330274429))
     return t * (single(0.319381530) + t * (single(-0.356563782) + t * series))

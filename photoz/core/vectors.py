@@ -157,6 +157,16 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
+@intrinsic
+def by_sign(typing: Any, sign: Any, positive: Any, otherwise: Any) -> Any:
+    """The lanes of `positive` where `sign` is above 0, and elsewhere those of `otherwise`."""
+
+    def emit(builder: Any, value: Any, first: Any, second: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", value, _floats(0)), first, second)
+
+    return _instruction(_VECTOR(_VECTOR, _VECTOR, _VECTOR), emit)
+
+
 def _woven(first: int) -> Any:
     """A function that takes lanes from two vectors by turns, from the lane `first` of each."""
     order = [first + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]

@@ -53,7 +53,7 @@ class Shortcut:
         near, further = np.split(batch.inputs, [self.anchors.shape[1]], axis=1)
         gaussians = np.stack([each[:, 0] for each in run([self.perceptron], batch.inputs)[:3]])
         classes = self.classes.predict(batch).weights
-        ordinary = nearest(self._tree, near, 1)[0][:, 0] <= self.reach
+        ordinary = nearest(self._tree, near, 1, enough=self.reach)[0][:, 0] <= self.reach
         ordinary &= ~np.einsum("ri->r", (further < self.limits[0]) | (further > self.limits[1]))
         ordinary &= classes[:, GALAXY] > SURELY_A_GALAXY
         return AtlasFit(gaussians, classes, np.zeros(len(batch), bool)), ordinary

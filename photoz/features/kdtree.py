@@ -54,20 +54,23 @@ def _widened(values: np.ndarray, filler: float) -> np.ndarray:
     return wide
 
 
-def nearest(tree: Tree, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    tree: Tree, queries: np.ndarray, count: int, enough: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
     """Find each query's nearest points, by Euclidean distance.
 
     Args:
         tree: The points.
         queries: Finite positions, (queries, dimensions).
         count: How many to find, at most as many as there are.
+        enough: A search stops once it has so many within this distance, even if others are nearer.
 
     Returns:
         Their distances and their rows, each (queries, count), nearest first.
     """
     distances = np.empty((len(queries), count), np.float32)
     rows = np.empty((len(queries), count), np.int32)
-    _search(*tree, np.ascontiguousarray(queries, np.float32), distances, rows)
+    _search(*tree, np.ascontiguousarray(queries, np.float32), single(enough**2), distances, rows)
     return distances, rows
 
 
@@ -78,6 +81,7 @@ def _search(
     point_rows: np.ndarray,
     root_branches: int,
     queries: np.ndarray,
+    enough: float,
     distances: np.ndarray,
     rows: np.ndarray,
 ) -> None:
@@ -93,7 +97,7 @@ def _search(
         for place in range(count):
             keys[place] = np.int64(bound.view(np.int32)) << 32
         node, depth = 0, -1
-        while node >= 0:
+        while node >= 0 and bound >= enough:
             total = repeat(0)
             if node < len(boxes):
                 for axis in range(dimensions):

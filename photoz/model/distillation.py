@@ -31,7 +31,7 @@ LESSONS_A_STEP = 15
 QUANTILES, DRAWS = 32, 4
 DEGRADED_SHARE, TRAINING_SHARE = 0.15, 0.1
 RECIPE = Recipe(steps=0, rate=0.007, decay=0.002, wrong_density=1e-5)
-CLASS_RECIPE = RECIPE._replace(of_classes=True, width=32)
+CLASS_RECIPE = RECIPE._replace(of_classes=True, hidden=(32,) * 3)
 MOST_CHECKED, FEWEST_ROWS = 10_000, 20
 LIMITS = {"divergence": 0.1, "zbest": 0.01, "mass_below_zero": 0.005}
 SHORTCUT_BLOCKS, MOST_ANCHORS = 100, 20_000

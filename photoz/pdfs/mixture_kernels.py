@@ -8,15 +8,17 @@ vectorise. A short block is padded, and a lane that has converged stands still: 
 same instructions wherever it is, and gets the same bits.
 """
 
+from typing import Any
+
 import numpy as np
 
-from photoz.core.compiled import GAUSSIAN_PEAK, exp, inline, kernel, log, single, tail_over_density
+from photoz.core.compiled import GAUSSIAN_PEAK, inline, kernel, log, single, tail_over_density
+from photoz.core.vectors import LANES, by_sign, exp, load, maximum, repeat, store
 
 WEIGHT_UNIT = 2.0**-15
 MEAN_BITS = 15  # of mantissa
 STD_BITS = 7
 
-LANES = 64
 WEIGHT, MEAN, SHARPNESS = range(3)  # the planes of a block; sharpness is 1 / deviation
 REACH = 6.0  # quantiles are sought within this many deviations of a Gaussian
 
@@ -90,22 +92,23 @@ def _lanes() -> np.ndarray:
 @kernel
 def _density_and_mass(block: np.ndarray, z: np.ndarray, pdf: np.ndarray, cdf: np.ndarray) -> None:
     """Fill in each lane's density and cumulative probability at its own z."""
-    for lane in range(LANES):
-        pdf[lane] = cdf[lane] = 0
+    here, density, mass = load(z, (0,)), repeat(0), repeat(0)
     for k in range(block.shape[1]):
-        for lane in range(LANES):
-            weight, sharpness = block[WEIGHT, k, lane], block[SHARPNESS, k, lane]
-            pull = (z[lane] - block[MEAN, k, lane]) * sharpness
-            height = weight * single(GAUSSIAN_PEAK) * _bell(pull)
-            tail = height * tail_over_density(pull)
-            pdf[lane] += height * sharpness
-            cdf[lane] += weight - tail if pull > 0 else tail
+        weight, sharpness = load(block, (WEIGHT, k, 0)), load(block, (SHARPNESS, k, 0))
+        pull = (here - load(block, (MEAN, k, 0))) * sharpness
+        height = weight * GAUSSIAN_PEAK * _bell(pull)
+        tail = height * tail_over_density(maximum(0 - pull, pull))
+        density = density + height * sharpness
+        mass = mass + by_sign(pull, weight - tail, tail)
+    store(pdf, (0,), density)
+    store(cdf, (0,), mass)
 
 
 @inline
-def _bell(pull: np.float32) -> np.float32:
-    """exp(-pull**2 / 2), and 0 far out, where products would be denormal and so slow."""
-    return single(0) if abs(pull) > single(10) else exp(single(-0.5) * pull * pull)
+def _bell(pull: Any) -> Any:
+    """exp(-pull**2 / 2) of a vector, and 0 far out, where products would be denormal and slow."""
+    power = maximum(repeat(-50), -0.5 * pull * pull)
+    return by_sign(power + 50, exp(power), 0 * power)  # a NaN stays one
 
 
 @kernel
@@ -182,25 +185,23 @@ def _bracket(
 @kernel
 def _climb(block: np.ndarray, z: np.ndarray, steps: int, mode: np.ndarray, top: np.ndarray) -> None:
     """Take Newton steps up the density from z, noting in `mode` and `top` the highest point met."""
-    pdf, slope, stiffness, spread = _lanes(), _lanes(), _lanes(), _lanes()
+    here, best, highest = load(z, (0,)), load(mode, (0,)), load(top, (0,))
     for _ in range(steps):
+        pdf = slope = stiffness = spread = repeat(0)
         for k in range(block.shape[1]):
-            for lane in range(LANES):
-                sharpness = block[SHARPNESS, k, lane]
-                pull = (block[MEAN, k, lane] - z[lane]) * sharpness
-                height = block[WEIGHT, k, lane] * sharpness * _bell(pull)
-                pdf[lane] += height
-                slope[lane] += height * sharpness * pull
-                stiffness[lane] += height * sharpness * sharpness
-                spread[lane] += height * sharpness * sharpness * pull * pull
-        for lane in range(LANES):
-            higher = pdf[lane] > top[lane]
-            mode[lane] = z[lane] if higher else mode[lane]
-            top[lane] = pdf[lane] if higher else top[lane]
-            # The curvature of the log density, held away from 0 on a flat top.
-            curvature = stiffness[lane] - spread[lane] + slope[lane] * slope[lane] / pdf[lane]
-            z[lane] += slope[lane] / max(curvature, single(0.3) * stiffness[lane])
-            pdf[lane] = slope[lane] = stiffness[lane] = spread[lane] = 0
+            sharpness = load(block, (SHARPNESS, k, 0))
+            pull = (load(block, (MEAN, k, 0)) - here) * sharpness
+            height = load(block, (WEIGHT, k, 0)) * sharpness * _bell(pull)
+            steep = height * sharpness
+            pdf, slope = pdf + height, slope + steep * pull
+            stiffness = stiffness + steep * sharpness
+            spread = spread + steep * sharpness * pull * pull
+        best, highest = by_sign(pdf - highest, here, best), maximum(pdf, highest)
+        # The curvature of the log density, held away from 0 on a flat top.
+        curvature = stiffness - spread + slope * slope / pdf
+        here = here + slope / maximum(curvature, 0.3 * stiffness)
+    store(mode, (0,), best)
+    store(top, (0,), highest)
 
 
 @inline

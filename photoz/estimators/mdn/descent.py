@@ -22,7 +22,6 @@ from photoz.estimators.mdn.perceptron import (
     padded_size,
 )
 
-HIDDEN_LAYERS, WIDTH = 6, 64
 BATCH, STEPS_A_DRAW, WARM_UP = 256, 64, 50
 MOMENTUM, MEMORY = 0.9, 0.99
 FREE_OUTPUT_PULL = 2.0
@@ -39,7 +38,7 @@ class Recipe(NamedTuple):
             spectroscopic redshift pulls on nothing.
         of_classes: Whether the "redshifts" are class codes, whose probabilities are to be the
             weights of the first Gaussians.
-        width: The units in each hidden layer.
+        hidden: The units in each hidden layer.
     """
 
     steps: int
@@ -47,7 +46,7 @@ class Recipe(NamedTuple):
     decay: float
     wrong_density: float
     of_classes: bool = False
-    width: int = WIDTH
+    hidden: tuple[int, ...] = (64,) * 6
 
 
 class Examples(NamedTuple):
@@ -83,7 +82,7 @@ def train_perceptron(
         advance: Is told each number of steps that are done.
     """
     centre, scale = (0.0, 1.0) if recipe.of_classes else standardisation(redshift)
-    layers = _initial_layers([padded_size(inputs), *[recipe.width] * HIDDEN_LAYERS, OUTPUTS], rng)
+    layers = _initial_layers([padded_size(inputs), *recipe.hidden, OUTPUTS], rng)
     momentum, variance = (tuple(aligned_zeros(*layer.shape) for layer in layers) for _ in range(2))
     step = np.arange(1, recipe.steps + 1)
     rates = recipe.rate * np.minimum(step / WARM_UP, 1) * (1 - step / recipe.steps)

@@ -17,7 +17,7 @@ def _gaussian(x: float) -> tuple[float, float]:
     """The standard normal density and CDF, in float32."""
     x = np.minimum(np.maximum(x, single(-10)), single(10))  # or products are denormal and slow
     density = single(GAUSSIAN_PEAK) * exp(single(-0.5) * x * x)
-    tail = density * tail_over_density(x)
+    tail = density * tail_over_density(abs(x))
     return density, (tail if x < 0 else single(1) - tail)
 
 

@@ -21,7 +21,7 @@ class AtlasAlone:
     best: str = "zmedian"
 
     neighbors = 0
-    block_rows = 16_384
+    block_rows = 32_768
     needs_atlas = True
 
     def estimate(self, batch: Batch) -> Estimate:

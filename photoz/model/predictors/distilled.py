@@ -30,7 +30,7 @@ class DistilledNetwork:
 
     best = "distilled"
     neighbors = 1
-    block_rows = 16_384
+    block_rows = 32_768
     needs_atlas = False
 
     def estimate(self, batch: Batch) -> Estimate:

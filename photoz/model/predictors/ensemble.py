@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photoz.core.errors import require
+from photoz.core.threads import LARGE_BLOCK
 from photoz.estimators.member import Batch, Member
 from photoz.estimators.prior import PRIOR
 from photoz.features.space import FeatureSpace
@@ -40,8 +41,12 @@ class Ensemble:
     best: str = "zmedian"
     pooling: Pooling | None = None
 
-    block_rows = 4096  # fewer, and threads wait on the GIL; more, and memory is remapped each time
     needs_atlas = True
+
+    @property
+    def block_rows(self) -> int:
+        """With fewer rows threads wait on the GIL. With more, memory is remapped each time."""
+        return 8192 if 8192 * 4 * len(self.grid) < LARGE_BLOCK else 4096
 
     def estimate(self, batch: Batch) -> Estimate:
         """The members' PDFs, stacked, and then pooled with the atlas's or else sharpened."""
