@@ -120,6 +120,10 @@ class Mixture(NamedTuple):
     point: np.ndarray
     disagreement: np.ndarray | float = 0.0  # the variance of `point` among a member's own parts
 
+    def take(self, rows: np.ndarray | slice) -> "Mixture":
+        """The PDFs and point estimates of some of the galaxies."""
+        return Mixture(self.weights[rows], self.means[rows], self.widths[rows], self.point[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:

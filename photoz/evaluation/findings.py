@@ -16,7 +16,7 @@ from photoz.core.tables import Columns, row_count, take_rows
 from photoz.evaluation.forecast import weighted_spectra
 from photoz.evaluation.forecast.colour_space import place, self_organising_map, tsne_map
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import calibrated_offsets, measure_offsets, offset_check
+from photoz.evaluation.forecast.offsets import calibrated_offsets, photometry_checks
 from photoz.evaluation.forecast.stand_ins import DRAWN_ROWS, basis_of, forecast_rows, spectra_rows
 from photoz.evaluation.forecast.wanted import wanted_spectra
 from photoz.evaluation.forecast.weighted_spectra import WeightedSpectra, weigh_spectra
@@ -138,9 +138,9 @@ def add_forecast(run: Run) -> None:
 
 def add_offsets(run: Run) -> None:
     """Each band's zero point: what the model allows for, and what remains."""
-    offsets, (origin, allowed) = measure_offsets(run.model, run.pdfs), calibrated_offsets(run.model)
-    run.checks.append(offset_check(offsets, run.model))
-    run.checks += run.model.doubts(run.pdfs) if run.model else []
+    checks, offsets = photometry_checks(run.model, run.pdfs)
+    origin, allowed = calibrated_offsets(run.model)
+    run.checks += checks
     if allowed:
         bands = {band: {"offset": x, "error": error} for band, (x, error) in allowed.items()}
         run.metrics["zero_points"] = {"against": origin, "bands": bands}

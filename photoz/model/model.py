@@ -33,7 +33,7 @@ from photoz.model.predictors.ensemble import Ensemble
 from photoz.model.predictors.predictor import Predictor, asinh_columns, in_own_units, predict_batch
 from photoz.model.record import describe_record
 from photoz.model.sed_figure import plot_sed
-from photoz.model.survey_sample import observe, unlike_sample
+from photoz.model.survey_sample import observe, some_magnitudes, unlike_sample
 from photoz.model.validation import ValidationTable
 from photoz.outputs import kinds
 from photoz.outputs.saving import new_file
@@ -148,12 +148,13 @@ class Model:
         pdfs = self.predict_chunks(source.chunks())
         pdfs.provenance["inputs"] = list(source.origin.paths)
         tally = tally_rows(next(iter(pdfs.shapes.arrays.values())), pdfs["flags"])
-        announce([*prediction_checks(tally, has_spectra=bool(self.training)), *self.doubts(pdfs)])
+        doubts = self.doubts(some_magnitudes(pdfs, self.bands))
+        announce([*prediction_checks(tally, has_spectra=bool(self.training)), *doubts])
         return pdfs
 
-    def doubts(self, pdfs: PDFs) -> list[Check]:
-        """Any doubt that these PDFs' catalogue has the unit and zero points of its target."""
-        return unlike_sample(pdfs, self.space, self.sample) if self.sample else []
+    def doubts(self, magnitudes: np.ndarray) -> list[Check]:
+        """Any doubt that some asinh magnitudes have the unit and zero points of its target."""
+        return unlike_sample(magnitudes, self.space, self.sample) if self.sample else []
 
     def predict_chunks(self, chunks: Iterable[Catalog], threads: int | None = None) -> PDFs:
         """`predict`, for one or more catalogues that have been read."""

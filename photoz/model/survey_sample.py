@@ -62,9 +62,9 @@ def some_magnitudes(pdfs: PDFs, bands: tuple[str, ...]) -> np.ndarray:
     return np.column_stack([table[name] for name in names])[galaxies]
 
 
-def unlike_sample(pdfs: PDFs, space: FeatureSpace, sample: Catalog) -> list[Check]:
-    """A doubt, if the galaxies of some PDFs have another unit or zero point than a sample."""
-    theirs, ours = some_magnitudes(pdfs, sample.bands), space.magnitudes(sample)
+def unlike_sample(theirs: np.ndarray, space: FeatureSpace, sample: Catalog) -> list[Check]:
+    """A doubt, if what `some_magnitudes` gave has another unit or zero point than a sample."""
+    ours = space.magnitudes(sample)
     if min(len(theirs), len(ours)) < LEAST_ROWS:
         return []
     advice = "If so, the PDFs are wrong. Mend it with {}, or train with this one as the target."

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from photoz.core.errors import InputError, flag
 from photoz.core.files import PathLike, anchored
+from photoz.core.progress import log
 from photoz.interface.option_groups import (
     Group,
     Options,
@@ -252,5 +253,10 @@ def _check_inputs(config: Config) -> None:
         raise InputError('no target is named: add a line such as target = "survey.parquet".')
     if files.train and files.model:
         raise InputError('give either train = "spectra.fits" or model = "model.h5", not both.')
+    if files.model and (unused := config.pick(ReadOptions).changed()):
+        log.warning(
+            "%s describes a training set, so with `model` it does nothing. For the target, write "
+            "`target_%s`.", f"`{min(unused)}` in {config.path.name}", min(unused)
+        )  # fmt: skip
     if "nz" in config.sections and not config.values.keys() & {"nz.edges", "nz.bins", "nz.bin_on"}:
         raise InputError("[nz] needs either edges or bins, or bin_on.")

@@ -76,7 +76,7 @@ def _perform(step: Step, arguments: Mapping[str, Any], output: PathLike | None) 
     else:
         print(result.describe())
     if output:
-        log.info("Wrote %s.", output)
+        log.info("Wrote %s", output)
     return result
 
 

@@ -10,14 +10,14 @@ from photoz.core.errors import InputError
 from photoz.core.files import PathLike, changed_files, writing
 from photoz.core.progress import log, progress
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import measure_offsets, offset_check
+from photoz.evaluation.forecast.offsets import photometry_checks
 from photoz.interface.options import SchedulerOptions, ShareOptions
 from photoz.interface.steps import PREDICT, takes
 from photoz.model.model import Model
 from photoz.outputs import kinds
 from photoz.outputs.locks import PREFIX, Lock, exclusive
 from photoz.outputs.saving import put_in_place, work_folder
-from photoz.pdfs.doubts import announce, prediction_checks
+from photoz.pdfs.doubts import Check, announce, prediction_checks
 from photoz.pdfs.stored import read_pdfs
 from photoz.pdfs.tally import Tally, describe_tally, lack_of_pdfs
 from photoz.pipeline.shards.job import Job, check_prediction_output, prepare_job
@@ -263,12 +263,12 @@ def _publish(plan: Plan, lock: Lock, then: Callable[[], None], model: Model | No
 
 def _announce_doubts(plan: Plan, tally: Tally, model: Model | None) -> None:
     """Check a finished output. Of many tiles, a few are enough to show a band offset."""
-    outputs, checks = plan.outputs, []
+    outputs = plan.outputs
+    checks: list[Check] = []
     with suppress(InputError):  # the output is whole, whatever has become of it or its model since
         pdfs = read_pdfs(outputs[:: len(outputs) // CHECKED_TILES + 1])
         model = model or find_model(pdfs, None)[0]
-        checks += model.doubts(pdfs) if model else []
-        checks.append(offset_check(measure_offsets(model, pdfs), model))
+        checks = photometry_checks(model, pdfs)[0]
     announce([*prediction_checks(tally, has_spectra=not model or bool(model.training)), *checks])
 
 

@@ -30,7 +30,7 @@ EXAMPLES = {
     "cut": "ZWARN == 0",
     "group": "FIELD",
     "target_cut": "FLAGS == 0",
-    "target_keep": ["RA", "DEC"],
+    "target_keep": ["MAG_I"],
     "members": ["knn", "forest", "bdt"],
     "seed": 1,
     "distil": False,

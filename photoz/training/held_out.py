@@ -176,7 +176,7 @@ class OutOfFoldPDFs:
 
     def fit(self, rows: np.ndarray | slice = slice(None)) -> tuple[Blend, float]:
         """The calibration that suits these rows, and its mean log likelihood on them."""
-        mixtures = [Mixture(*(part[rows] for part in each[:4])) for each in self.mixtures.values()]
+        mixtures = [each.take(rows) for each in self.mixtures.values()]
         truth = self.galaxies.redshift[rows], self.galaxies.weights[rows]
         return fit_calibration(
             mixtures, self.context[rows], *truth, self.grid, self.blur, self.quantity

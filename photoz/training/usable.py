@@ -66,7 +66,7 @@ def known_values(catalog: Catalog, fewest: int) -> tuple[np.ndarray, Quantity]:
     if values is None:
         raise InputError(
             f"{name} has no redshifts to train on: name their column with --redshift, or their "
-            "file with --spectra."
+            "file with --spectra. If there are no spectra, give it as --target instead."
         )
     known = np.isfinite(values) & (True if catalog.labels is None else catalog.labels != STAR)
     need = column or "galaxy redshift (missing, negative or stellar)"

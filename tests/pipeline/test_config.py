@@ -89,3 +89,8 @@ def test_init_writes_a_config_whose_comments_can_be_switched_on(
 
     path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
     assert load_config(path).slurm.account == "my-project"
+
+
+def test_a_training_sets_key_beside_a_model_is_pointed_out(write_config, caplog):
+    load_config(write_config("model = 'm.h5'\ntarget = 'b.fits'\ncut = 'mag_i < 20'"))
+    assert "write `target_cut`" in caplog.text

@@ -13,12 +13,24 @@ from photoz.pdfs.pdfs import PDFs
 USUAL_ERROR = 0.01  # of a zero point that nothing has calibrated
 
 
-def measure_offsets(model: Model | None, pdfs: PDFs) -> dict[str, Offset]:
-    """The offset of each band of the galaxies of some PDFs; none, if they cannot be measured."""
-    if not (model and model.training):
+def photometry_checks(model: Model | None, pdfs: PDFs) -> tuple[list[Check], dict[str, Offset]]:
+    """Check the unit and zero points of some PDFs' galaxies against those that a model knows.
+
+    Returns:
+        The checks; and each band's offset from the training set, if that can be measured.
+    """
+    if not model:
+        return [_offset_check({}, None)], {}
+    seen = some_magnitudes(pdfs, model.bands)
+    offsets = _from_training(model, seen)
+    return [_offset_check(offsets, model), *model.doubts(seen)], offsets
+
+
+def _from_training(model: Model, seen: np.ndarray) -> dict[str, Offset]:
+    """Each band's offset between the training set and some magnitudes, (galaxies, bands)."""
+    if not model.training:
         return {}
-    training = magnitudes(model.training.columns, model.bands)
-    return band_offsets(training, some_magnitudes(pdfs, model.bands), model.bands)
+    return band_offsets(magnitudes(model.training.columns, model.bands), seen, model.bands)
 
 
 def calibrated_offsets(model: Model | None) -> tuple[str, dict[str, tuple[float, float]]]:
@@ -50,16 +62,15 @@ def zero_point_covariance(model: Model, pdfs: PDFs) -> np.ndarray:
     elif model.atlas and not model.training:
         view = model.atlas.view
         covariance[np.ix_(view.bands, view.bands)] = view.offset_covariance
-    offsets = measure_offsets(model, pdfs)
+    offsets = _from_training(model, seen := some_magnitudes(pdfs, model.bands))
     if model.sample and not model.training:
-        known = model.space.magnitudes(model.sample)
-        offsets = band_offsets(known, some_magnitudes(pdfs, model.bands), model.bands)
+        offsets = band_offsets(model.space.magnitudes(model.sample), seen, model.bands)
     if band := suspect_band(offsets):
         covariance[(model.bands.index(band),) * 2] += offsets[band].offset ** 2
     return covariance
 
 
-def offset_check(offsets: dict[str, Offset], model: Model | None) -> Check:
+def _offset_check(offsets: dict[str, Offset], model: Model | None) -> Check:
     """The check of the zero points. However it ends, its text lists all that is known of them."""
     origin, allowed = calibrated_offsets(model)
     known = ""

@@ -9,7 +9,7 @@ from photoz.core.errors import InputError, flag
 from photoz.core.files import PathLike
 from photoz.core.tables import Columns, take_rows
 from photoz.evaluation.forecast.model_search import find_model
-from photoz.evaluation.forecast.offsets import measure_offsets, offset_check, zero_point_covariance
+from photoz.evaluation.forecast.offsets import photometry_checks, zero_point_covariance
 from photoz.evaluation.forecast.weighted_spectra import (
     WeightedSpectra,
     size_check,
@@ -108,8 +108,7 @@ def nz(
         known, provenance["truth"] = matches.columns, join.truth.name
         inputs += join.truth.paths
     spectra = weigh_spectra(found, target.sample, target.is_selection)
-    checks += [spectra_check(found, spectra), offset_check(measure_offsets(found, pdfs), found)]
-    checks += found.doubts(pdfs) if found else []
+    checks += [spectra_check(found, spectra), *photometry_checks(found, pdfs)[0]]
     result = estimate_nz(pdfs, stacks, target, found, spectra, known, settings.spectra_area)
     checks = worst_first([*checks, *target.checks([stacks.total, *stacks.each]), *result.checks])
     announce(checks)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photoz.core.errors import require
-from photoz.core.threads import LARGE_BLOCK
 from photoz.estimators.member import Batch, Member
 from photoz.estimators.prior import PRIOR
 from photoz.features.space import FeatureSpace
@@ -19,6 +18,7 @@ from photoz.pdfs.grid import GridPDFs
 
 SUMMARY_POINTS = ("zmedian", "zmode", "zmean")
 MOST_BEYOND = 0.5  # with more of the atlas's PDF past the end of the grid, a galaxy gets flag 4
+GRID_ROWS = 512  # rows on the grid at once, whose densities then stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,8 @@ class Ensemble:
     best: str = "zmedian"
     pooling: Pooling | None = None
 
+    block_rows = 8192  # with fewer, threads wait on the GIL
     needs_atlas = True
-
-    @property
-    def block_rows(self) -> int:
-        """With fewer rows threads wait on the GIL. With more, memory is remapped each time."""
-        return 8192 if 8192 * 4 * len(self.grid) < LARGE_BLOCK else 4096
 
     def estimate(self, batch: Batch) -> Estimate:
         """The members' PDFs, stacked, and then pooled with the atlas's or else sharpened."""
@@ -57,24 +53,29 @@ class Ensemble:
         total = np.sum([shares[name] for name in mixtures], axis=0)
         shares = {name: shares[name] / total for name in mixtures}
         if self.pooling and batch.atlas:
-            density = self.blend.stacked(stacked, varying, self.grid, batch.quantity)
             mixtures[ATLAS] = atlas = batch.atlas.mixture()
             powers = self.pooling.powers(batch, varying)
-            logs = np.log1p(self.grid, dtype=np.float32)
-            pool(density, render(*atlas[:3], self.grid), powers, logs)
             ours, theirs = powers[:2] / powers[:2].sum(axis=0)
             shares = {name: ours * share for name, share in shares.items()} | {ATLAS: theirs}
             beyond = np.einsum("rg,rg->r", atlas.weights, atlas.means > self.grid[-1])
             columns["flags"] = (beyond > MOST_BEYOND) * np.uint8(Flag.OUTSIDE)
-        else:
-            density = self.blend.density(stacked, varying, self.grid, batch.quantity)
+
+        def on_grid(rows: slice) -> GridPDFs:
+            parts = [each.take(rows) for each in stacked], varying[rows], self.grid, batch.quantity
+            if ATLAS not in mixtures:
+                return GridPDFs.from_density(self.grid, self.blend.density(*parts))
+            density, logs = self.blend.stacked(*parts), np.log1p(self.grid, dtype=np.float32)
+            pool(density, render(*atlas.take(rows)[:3], self.grid), powers[:, rows].copy(), logs)
+            return GridPDFs.from_density(self.grid, density)
+
+        starts = range(0, max(len(batch), 1), GRID_ROWS)
+        shapes = GridPDFs.concatenate([on_grid(slice(at, at + GRID_ROWS)) for at in starts])
         voices = [(shares[name], each) for name, each in mixtures.items()]
         mean = sum(share * each.point for share, each in voices)
         variance = sum(
             share * ((each.point - mean) ** 2 + each.disagreement) for share, each in voices
         )
         points = {name: each.point for name, each in mixtures.items()}
-        shapes = GridPDFs.from_density(self.grid, density)
         return Estimate(shapes, points, np.sqrt(variance), columns)
 
     def without_atlas(self) -> "Ensemble":

@@ -134,16 +134,16 @@ def _render(
                 for _ in range(6):
                     bell = bell * bell
                 add(copies, (places[turn, at],), heights[turn, at] * bell)
-        for level in range(LEVELS - 1, 0, -1):
+        for coarse in range(LEVELS - 1, 0, -1):
             for turn in range(TOGETHER):
-                _move_to_finer(copies, (turn * LEVELS + level) * room, room, points >> level)
+                _move_to_finer(copies, (turn * LEVELS + coarse) * room, room, points >> coarse)
         for turn in range(TOGETHER):
-            zero = turn * LEVELS * room
+            start = turn * LEVELS * room
             if first + turn < rows:
-                finest, out = copies[zero + MARGIN :], density[first + turn]
+                finest, out = copies[start + MARGIN :], density[first + turn]
                 for at in range(points):
                     out[at] = max(finest[at], single(0))
-            _clear(copies, zero, points)
+            _clear(copies, start, points)
 
 
 @inline

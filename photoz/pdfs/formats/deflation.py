@@ -29,13 +29,12 @@ def deflate(values: np.ndarray) -> bytes:
     """
     flat = values.ravel()
     planes = np.empty((flat.itemsize, flat.size), np.uint8)
-    if flat.itemsize == 2:  # the densities: whole words vectorise, and a transpose does not
-        planes[0] = flat.view("<u2")
-        np.right_shift(flat.view("<u2"), 8, out=planes[1], casting="unsafe")
-    elif flat.itemsize != 4:
+    if flat.itemsize in (2, 4):  # whole words vectorise, and a transpose does not
+        words = np.require(flat.view(f"<u{flat.itemsize}"), requirements=["A", "W"])
+        if (noisy := split_words(words, planes)) and flat.itemsize == 4:
+            return _partly_stored(planes, noisy)
+    else:
         planes[:] = flat.view(np.uint8).reshape(flat.size, -1).T
-    elif noisy := split_words(np.require(flat.view("<u4"), requirements=["A", "W"]), planes):
-        return _partly_stored(planes, noisy)
     return isal_zlib.compress(planes.data, LEVEL)
 
 
@@ -55,9 +54,9 @@ def _partly_stored(planes: np.ndarray, noisy: int) -> bytes:
 
 @kernel
 def split_words(words: np.ndarray, planes: np.ndarray) -> int:
-    """Fill four planes from 32-bit words. Returns a bit for each plane that looks like noise."""
+    """Fill a plane for each byte of the words. Returns a bit for each one that looks like noise."""
     noisy = 0
-    for byte in range(4):
+    for byte in range(len(planes)):
         plane, shift = planes[byte], np.uint32(8 * byte)
         for at in range(len(words)):
             plane[at] = np.uint8(words[at] >> shift)

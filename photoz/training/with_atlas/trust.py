@@ -164,7 +164,7 @@ def _mismatch(
     stacks, variances, sizes = [], [], []
     for batch in (target, spectra):
         fit = cast(AtlasFit, batch.atlas)
-        chances = np.add.reduceat(render(*fit.gaussians, grid), starts, axis=1) * grid[1]
+        chances = np.add.reduceat(render(*fit.mixture()[:3], grid), starts, axis=1) * grid[1]
         given = 1 if batch.galaxies.weight is None else batch.galaxies.weight
         in_bin = np.searchsorted(edges, batch.brightness) == np.arange(len(edges) + 1)[:, None]
         weights = in_bin * given * (fit.classes[:, STAR] < 0.5)
