@@ -46,6 +46,17 @@ def test_errors_that_are_too_small_and_a_share_of_stars_are_found():
     assert found.error_scales.mean() == pytest.approx(1.5, abs=0.2)
 
 
+def test_stars_that_are_few_and_only_faint_are_taken_for_galaxies():
+    def share(count, limits):
+        galaxies, stars = observed(DES, 700), observed(DES, count, kind=STAR, limits=limits)
+        flux, error = np.r_[galaxies.flux, stars.flux], np.r_[galaxies.error, stars.error]
+        mixed = replace(galaxies, flux=flux, error=error, redshift=None, classes=None)
+        return calibrate(shipped_atlas(), mixed).view.class_shares[STAR]
+
+    assert share(40, (22.6, 23)) < 0.02 < 0.035 < share(40, (20, 23))
+    assert share(300, (22.6, 23)) == pytest.approx(0.3, abs=0.05)
+
+
 def test_neither_threads_nor_the_targets_redshifts_matter():
     sample, views = observed(DES, 520), []
     for threads in (1, 3):

@@ -8,9 +8,10 @@ from threadpoolctl import threadpool_limits
 from photoz.atlas.learning.fitting import ascend
 from photoz.atlas.learning.samples import ENOUGH, Sample
 from photoz.atlas.learning.terms import Survey, mean_score
-from photoz.atlas.population import GALAXY_TYPES, STAR_NODE, Atlas
+from photoz.atlas.population import GALAXY_TYPES, STAR, STAR_NODE, Atlas
 from photoz.atlas.view import View
 from photoz.core.errors import InputError
+from photoz.core.statistics import mean
 
 ROWS = 2000  # that the terms are found from
 # However large a sample is, it counts as at most this many rows: beyond them, the atlas's own
@@ -21,6 +22,9 @@ STRANGE = 0.3  # the strangeness that halves what a target's photometry counts f
 MOVES = {"spectra": 0.15, "evolution": 0.6, "modes": 0.3, "scatter": 0.3}
 TRIAL_FREEDOM, LEAST_FREEDOM, MOST_FREEDOM = 0.7, 0.4, 2.0
 FREEDOM_PER_GAIN = 16
+# Any sample may hold the first share of stars. In a small share, the second is what remains at
+# fainter magnitudes. A sample with the third was not chosen to be galaxies, so any trend may hold.
+FEWEST_STARS, FALL, UNCLEANED = 0.002, 0.3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,35 @@ def calibrate(atlas: Atlas, target: Sample, spectra: Sample | None = None) -> Ca
                 spectra_view = known.settle(trusted(known), ROWS // 2)[0]
                 survey.follow(known)
             view = survey.settle(trusted(survey, strangeness), ROWS)[0]
+    view = _without_faint_impostors(view, survey.sample.thinned(2 * ROWS))
     return Calibration(view, atlas, spectra_view, strangeness, freedom)
+
+
+def _without_faint_impostors(view: View, sample: Sample) -> View:
+    """A view with fewer stars, if a sample has far more faint ones than its bright ones imply.
+
+    Stars' counts rise more slowly than galaxies'. So if the brightest quarter, where colours tell
+    them best, has almost none, those of the rest are galaxies that the atlas fits badly. The stars'
+    prior is then lowered until the rest has FEWEST_STARS + b (FALL + b / UNCLEANED), for a share b
+    in that quarter. A share above UNCLEANED is too many to be impostors, and stands.
+    """
+    if len(sample.flux) < ENOUGH:
+        return view
+    weights, brightness = sample.row_weights(), view.prepare(sample.flux, sample.error).brightness
+    bright, faint = np.split(np.argsort(-brightness), [len(weights) // 4])
+    classes = mean_score(view, sample)[1].classes
+    share = mean(classes[bright, STAR], weights[bright])
+    allowed = FEWEST_STARS + share * (FALL + share / UNCLEANED)
+    if not allowed < mean(classes[faint, STAR], weights[faint]) < UNCLEANED:
+        return view
+    for change in np.arange(0, -5, -0.1):
+        lowered = classes * np.exp(change * (np.arange(classes.shape[1]) == STAR))
+        lowered /= lowered.sum(axis=1, keepdims=True)
+        if mean(lowered[faint, STAR], weights[faint]) <= allowed:
+            break
+    prior = view.change.copy()
+    prior[0, STAR_NODE] += change
+    return replace(view, change=prior, class_shares=np.average(lowered, axis=0, weights=weights))
 
 
 def trusted(survey: Survey, strangeness: float = 0.0) -> float:
