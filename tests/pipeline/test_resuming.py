@@ -12,6 +12,7 @@ import photoz
 from photoz import InputError, predict_files
 from photoz.cli import main
 from photoz.model.model import Model
+from photoz.model.predictors.ensemble import Ensemble
 from photoz.outputs import locks
 from photoz.pdfs.formats import deflation
 from photoz.pdfs.formats.common import CHUNK_ROWS
@@ -21,6 +22,11 @@ from photoz.pipeline.shards.plan import load_plan
 from tests.pipeline.support import assert_same_rows, in_child, write_tiles
 
 SIZES = [5000, 0, 7, 3 * CHUNK_ROWS, 100]
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(Ensemble, "block_rows", CHUNK_ROWS)
 
 
 @pytest.fixture(scope="module")
