@@ -27,7 +27,7 @@ lint: .venv/ready-test
 	$(BIN)/lint-imports --no-logo
 
 # The kernels check no bounds and suit this processor. Their tests run again with neither of those.
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 test: lint
 	$(PYTEST)
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=.venv/checked-kernels $(PYTEST) -m kernels

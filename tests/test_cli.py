@@ -56,7 +56,8 @@ def test_from_a_simulation_to_nz(tmp_path, monkeypatch, capsys):
         "simulate -o . --train 600 --target 900 --seed 1",
         "ingest target.parquet -o clean.parquet",
         "reweight train.parquet target.parquet -o weights.parquet --target-cut mag_i<23.5",
-        "train --target clean.parquet train.parquet -o model.h5 --members knn --bands g,r,i,z",
+        "train --target clean.parquet train.parquet -o model.h5 --members knn --bands g,r,i,z"
+        " --atlas none",
         "predict model.h5 target.parquet -o pdfs.hdf5 --threads 2 --keep mag_i",
         "evaluate pdfs.hdf5 --truth target.parquet -o report --cut mag_i<23",
         "nz pdfs.hdf5 --edges 0.2,0.6,1.3 -o nz.fits",

@@ -42,6 +42,7 @@ class PhotoZInformer(LaunchedByCeci, CatInformer):
         use_weights=StageParameter(bool, False, msg="Weight the training rows by weights_column"),
         weights_column=StageParameter(str, "weight", msg="Column of training weights"),
         members=StageParameter(list, list(TrainOptions.members), msg="The ensemble's members"),
+        atlas=StageParameter(str, "", msg="Your own atlas's file, or none"),
         seed=StageParameter(int, TrainOptions.seed, msg="Random number seed"),
     )
 
@@ -55,7 +56,8 @@ class PhotoZInformer(LaunchedByCeci, CatInformer):
         if config.use_weights:
             columns["weight"] = table[config.weights_column]
         catalog = read_table(table, config, columns)
-        self.model = train(catalog, members=tuple(config.members), seed=config.seed)
+        members, atlas = tuple(config.members), config.atlas or None
+        self.model = train(catalog, members=members, atlas=atlas, seed=config.seed)
         self.add_data("model", self.model)
 
 

@@ -180,10 +180,14 @@ def side_by_side(peers, million):
     full_speed, fast_speed = million / full.seconds, 10 * million / fast_ten.seconds
     serial_speed = million / predict("ensemble", million, threads=1).seconds
     compare(f"{THREADS} threads against one", "rows/s", full_speed, serial_speed, "1.8 with two")
+    serial_speed = 10 * million / predict("ensemble", 10 * million, threads=1).seconds
+    long_speed, tenfold = 10 * million / full_ten.seconds, "the same on ten times the rows"
+    compare(tenfold, "rows/s", long_speed, serial_speed, "1.8 with two")
     if peers:
         flexzboost, gpz = peer(peers, "flexzboost", million // 20), peer(peers, "gpz", million)
         compare("`train` against FlexZBoost", "s", training, flexzboost["train_s"], "at most 0.6")
         compare("ensemble against FlexZBoost", "rows/s", full_speed, flexzboost["rows_per_s"], "60")
+        compare(tenfold, "rows/s", long_speed, flexzboost["rows_per_s"], "60")
         compare("distilled against GPz", "rows/s", fast_speed, gpz["rows_per_s"], "20")
         limit = "at most 0.33"
         compare("`train`, no spectra, against FlexZBoost", "s", alone, flexzboost["train_s"], limit)

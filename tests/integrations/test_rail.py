@@ -22,6 +22,7 @@ COLUMNS = {
     "bands": [f"mag_{band}_lsst" for band in "grizy"],
     "err_bands": [f"mag_err_{band}_lsst" for band in "grizy"],
 }
+QUICK = {"members": ["forest"], "atlas": "none"}
 
 
 def rail_file(columns, path, undetected=99):
@@ -45,7 +46,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def rail_model(simulated, folder):
     informer = PhotoZInformer.make_stage(
-        name="inform", model="model.pkl", members=["forest"], ref_band="mag_i_lsst", **COLUMNS
+        name="inform", model="model.pkl", ref_band="mag_i_lsst", **QUICK, **COLUMNS
     )
     informer.inform(rail_file(simulated[0], folder / "train.hdf5"))
     return "model.pkl"
@@ -58,7 +59,7 @@ def output(simulated, folder, rail_model):
 
 
 def test_the_stages_give_the_librarys_answers(simulated, output):
-    direct = photoz.train(simulated[0], members=["forest"]).predict(simulated[1])
+    direct = photoz.train(simulated[0], **QUICK).predict(simulated[1])
     ensemble = qp.read(output)
     for name in ("id", "zbest", "zmode", "zsample", "q_nn", "flags"):
         np.testing.assert_array_equal(ensemble.ancil[name], direct[name], name)
@@ -85,7 +86,7 @@ def test_a_yaml_pipeline_runs_with_flexzboosts_config(folder, output, monkeypatc
         "log_dir": "logs",
     }
     config = {
-        "first": COLUMNS | {"members": ["forest"], "bumpmin": 0.02, "zmax": 3.0},
+        "first": COLUMNS | QUICK | {"bumpmin": 0.02, "zmax": 3.0},
         "second": COLUMNS | {"nzbins": 301, "qp_representation": "interp"},
     }
     (folder / "pipeline.yml").write_text(json.dumps(pipeline))

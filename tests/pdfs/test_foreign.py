@@ -48,7 +48,7 @@ ENSEMBLES = {
         {"a": 0 * MEANS, "loc": MEANS, "scale": STDS}
     ),
     "spline": lambda: qp.convert(ENSEMBLES["interp"](), "spline", xvals=GRID, method="xy"),
-    "sparse": lambda: qp.convert(ENSEMBLES["interp"](), "sparse", xvals=GRID),
+    "sparse": lambda: qp.convert(ENSEMBLES["interp"](), "sparse", xvals=GRID, nvals=150),
 }
 
 
