@@ -80,11 +80,13 @@ def stack_members(
     """
     survey, reach = None, 0.0
     if spectra_view and search.atlas:
-        spectra, galaxies = (x[random_rows(len(x), TARGET_ROWS)] for x in (seen, target or seen))
-        parts = data.quantity, data.space
-        batches = Batch.of(galaxies, *parts, index, NEIGHBORS), Batch.of(spectra, *parts, None, 0)
-        batch, known = ordered_map(search.atlas.attach, batches)
-        survey, reach = TargetSample(batch, known, spectra_view) if target else None, _reach(batch)
+        galaxies = (target or seen)[random_rows(len(target or seen), TARGET_ROWS)]
+        batch = search.atlas.attach(Batch.of(galaxies, data.quantity, data.space, index, NEIGHBORS))
+        reach = _reach(batch)
+        if target:
+            spectra = seen[random_rows(len(seen), TARGET_ROWS)]
+            known = search.atlas.attach(Batch.of(spectra, data.quantity, data.space, None, 0))
+            survey = TargetSample(batch, known, spectra_view)
     rng = np.random.default_rng([data.seed, 1])
 
     fits = fits | {PRIOR: [Prior.fit(data.redshift, weights)] * (data.folds + 1)}

@@ -87,7 +87,7 @@ def calibrate(atlas: Atlas, target: Sample, spectra: Sample | None = None) -> Ca
                 spectra_view = known.settle(trusted(known), ROWS // 2)[0]
                 survey.follow(known)
             view = survey.settle(trusted(survey, strangeness), ROWS)[0]
-    view = _without_faint_impostors(view, survey.sample.thinned(2 * ROWS))
+        view = _without_faint_impostors(view, survey.sample.thinned(2 * ROWS))
     return Calibration(view, atlas, spectra_view, strangeness, freedom)
 
 

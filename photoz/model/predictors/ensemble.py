@@ -55,6 +55,7 @@ class Ensemble:
         if self.pooling and batch.atlas:
             mixtures[ATLAS] = atlas = batch.atlas.mixture()
             powers = self.pooling.powers(batch, varying)
+            logs = np.log1p(self.grid, dtype=np.float32)
             ours, theirs = powers[:2] / powers[:2].sum(axis=0)
             shares = {name: ours * share for name, share in shares.items()} | {ATLAS: theirs}
             beyond = np.einsum("rg,rg->r", atlas.weights, atlas.means > self.grid[-1])
@@ -64,7 +65,7 @@ class Ensemble:
             parts = [each.take(rows) for each in stacked], varying[rows], self.grid, batch.quantity
             if ATLAS not in mixtures:
                 return GridPDFs.from_density(self.grid, self.blend.density(*parts))
-            density, logs = self.blend.stacked(*parts), np.log1p(self.grid, dtype=np.float32)
+            density = self.blend.stacked(*parts)
             pool(density, render(*atlas.take(rows)[:3], self.grid), powers[:, rows].copy(), logs)
             return GridPDFs.from_density(self.grid, density)
 
